@@ -1,0 +1,1 @@
+"""The bundle: its manifest, its integrity and running its networks."""

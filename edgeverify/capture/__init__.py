@@ -1,0 +1,1 @@
+"""Frames from photos, videos and cameras."""

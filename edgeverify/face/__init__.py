@@ -1,0 +1,1 @@
+"""Locating, registering and judging a face."""

@@ -1,0 +1,1 @@
+"""What a board keeps: people, lock-outs and the attempt log."""

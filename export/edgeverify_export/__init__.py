@@ -1,0 +1,1 @@
+"""The workstation: data sets, fitting, graphs, calibration, studies and reports."""

@@ -1,0 +1,1 @@
+"""The scoring maths, written once, as ONNX."""

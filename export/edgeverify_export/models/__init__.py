@@ -1,0 +1,1 @@
+"""The publisher's networks: fetched, verified and converted for the board."""
