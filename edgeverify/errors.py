@@ -39,6 +39,15 @@ class DoorError(EdgeVerifyError):
     """The service, its reader or its relay failed."""
 
 
+def explain(error: BaseException) -> str:
+    """One line for any exception."""
+    if isinstance(error, EdgeVerifyError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'a file'}: {error.strerror}; check the path, its permissions and the disk"
+    return f"unexpected {type(error).__name__}: {' '.join(str(error).split())[:300]}; please report this"
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The next step for a word that is not one of the known ones."""
     import difflib

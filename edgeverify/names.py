@@ -1,5 +1,6 @@
 """People's names: what is allowed, when two are the same, and how text is shown."""
 
+import re
 import unicodedata
 
 from edgeverify.errors import UsageError
@@ -33,3 +34,18 @@ def name_key(name: str) -> str:
 def printable(text: str) -> str:
     """One line that can't move the cursor or change the terminal."""
     return "".join(ascii(character)[1:-1] if _is_hidden(character) else character for character in text)
+
+
+def without_secrets(text: str) -> str:
+    """The text, with each URL that could hold a password cut down to its host."""
+
+    def shorten(match: re.Match[str]) -> str:
+        scheme, rest = match.groups()
+        if not re.search("[@?=]", rest):
+            return match[0]
+        account, _, place = rest.rpartition("@")
+        # After a slash or a question mark, an @ may be inside the password, so what follows may be too.
+        host = "" if re.search("[/?]", account) else re.split("[/?#]", place)[0]
+        return f"{scheme}://{host}/..."
+
+    return re.sub(r"\b([a-zA-Z][\w+]+):/+((?:.*@)?\S+)", shorten, text)

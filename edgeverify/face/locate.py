@@ -17,6 +17,7 @@ FRAME_SIDES = (160, 320)
 
 _MOST_PROPOSALS = 12
 _CONFIRMED = 0.5
+_SAME_PLACE = 0.4
 _SETTLED = 0.02
 """In face widths: a refinement that moved less than this needs no other."""
 
@@ -48,22 +49,25 @@ class Locator:
     def __init__(self, detector: Network, refiner: Network, least_score: float) -> None:
         self._detector, self._refiner, self._least_score = detector, refiner, least_score
 
-    def faces(self, image: Image, sides: Sequence[int] = PHOTO_SIDES) -> Iterator[Face]:
-        """The faces at the first of the sizes that shows any, largest first."""
+    def faces(self, image: Image, sides: Sequence[int] = PHOTO_SIDES, known: Face | None = None) -> Iterator[Face]:
+        """The faces at the first of the sizes that shows any, largest first. A `known` one is not refined again."""
         for side in sides:
             if side > max(160, 1.5 * max(image.shape)):
                 continue
             found: list[Face] = []
-            for rough in sorted(detect(self._detector, image, side, self._least_score), key=lambda face: -face.width):
-                face = self.refine(image, rough)
-                if face and all(face.distance(other) > 0.4 for other in found):
+            proposals = detect(self._detector, image, side, self._least_score)
+            if known:
+                proposals = [known, *(rough for rough in proposals if rough.distance(known) > _SAME_PLACE)]
+            for rough in sorted(proposals, key=lambda face: -face.width):
+                face = known if rough is known else self.refine(image, rough)
+                if face and all(face.distance(other) > _SAME_PLACE for other in found):
                     found.append(face)
                     yield face
             if found:
                 return
 
-    def main_face(self, image: Image, sides: Sequence[int] = PHOTO_SIDES) -> Face | None:
-        return next(self.faces(image, sides), None)
+    def main_face(self, image: Image, sides: Sequence[int] = PHOTO_SIDES, known: Face | None = None) -> Face | None:
+        return next(self.faces(image, sides, known), None)
 
     def refine(self, image: Image, face: Face) -> Face | None:
         """The face that is about where this one is, such as in the next frame; None if there is none."""

@@ -1,5 +1,6 @@
 """Geometry: where a face is, and how it is cut out at a fixed size and position."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -131,3 +132,9 @@ def resized(image: Image, points: Array, scale: float) -> tuple[Image, Array]:
     size = max(1, round(columns * scale)), max(1, round(rows * scale))
     smaller = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     return smaller, (points + 0.5) * np.divide(size, (columns, rows)) - 0.5
+
+
+def with_shifted_eyes(points: Points, shift: Sequence[float]) -> Points:
+    """The points, with the eyes moved by (x1, y1, x2, y2) eye distances, along and across the line between them."""
+    eyes = as_complex(points[:2])
+    return np.vstack([as_points(eyes + as_complex(np.reshape(shift, (2, 2))) * (eyes[1] - eyes[0])), points[2:]])

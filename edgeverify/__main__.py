@@ -1,0 +1,4 @@
+from edgeverify.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""USB cameras, through V4L2."""
+
+import errno
+import fcntl
+import os
+import struct
+from pathlib import Path
+
+import cv2
+
+from edgeverify.capture.video import SILENCE, OpenCvDriver
+from edgeverify.errors import CameraError
+
+# From linux/videodev2.h.
+_QUERY_CAPABILITIES, _REQUEST_BUFFERS = 0x80685600, 0xC0145608
+_CAPTURES, _MEDIA_CONTROLLED = 0x1, 0x20000000
+_NOT_CAMERAS = (b"bcm2835-isp", b"unicam", b"rp1-cfe", b"pispbe")
+"""A Pi's own video nodes, which open and then never give a frame."""
+
+
+def _gives_video(descriptor: int) -> bool:
+    try:
+        answer = fcntl.ioctl(descriptor, _QUERY_CAPABILITIES, bytes(104))
+    except OSError:
+        return False
+    (abilities,) = struct.unpack_from("I", answer, 88)
+    return abilities & (_CAPTURES | _MEDIA_CONTROLLED) == _CAPTURES and not answer.startswith(_NOT_CAMERAS)
+
+
+def _diagnose(path: Path) -> None:
+    """Raise if it is missing, forbidden, busy or no camera. OpenCV gives one message for all four."""
+    try:
+        descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        try:
+            if not _gives_video(descriptor):
+                raise CameraError(f"{path} is not a camera's video node; see /dev/v4l/by-id, or use pi for a ribbon")
+            fcntl.ioctl(descriptor, _REQUEST_BUFFERS, struct.pack("5I", 0, 1, 1, 0, 0))
+        finally:
+            os.close(descriptor)
+    except PermissionError as error:
+        raise CameraError(f"{path} is forbidden to this user; add the user to the group video") from error
+    except OSError as error:
+        if error.errno == errno.EBUSY:
+            raise CameraError(f"{path} is busy; stop the program that is using it") from error
+        if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
+            raise CameraError(f"{path} is missing; check the cable, or pick a name from /dev/v4l/by-id") from error
+        raise CameraError(f"{path} can't be opened: {error.strerror}; plug it in again") from error
+
+
+def find_usb_camera() -> Path | None:
+    """The first camera, by a name that survives a reboot where it has one."""
+    nodes = [*sorted(Path("/dev/v4l/by-id").glob("*")), *sorted(Path("/dev").glob("video*"))]
+    for path in nodes:
+        try:
+            descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        except PermissionError:
+            return path  # Opening it will say what to do.
+        except OSError:
+            continue
+        usable = _gives_video(descriptor)
+        os.close(descriptor)
+        if usable:
+            return path
+    return None
+
+
+class Usb(OpenCvDriver):
+    def __init__(self, path: Path) -> None:
+        _diagnose(path)
+        os.environ["OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT"] = str(int(SILENCE))
+        super().__init__(str(path), str(path.resolve()), cv2.CAP_V4L2, [])
+        if not self._capture.isOpened():
+            raise CameraError(f"{path} offers no picture format that can be read; try another camera")
+        # Only wishes: whatever the camera gives instead is used as it comes.
+        self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+        self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, 640)
+        self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, 480)

@@ -1,0 +1,97 @@
+"""Video files and network streams, through OpenCV's FFmpeg."""
+
+import os
+import time
+from collections.abc import Generator
+from pathlib import Path
+
+import cv2
+
+from edgeverify.arrays import Image
+from edgeverify.capture.frames import Frame
+from edgeverify.errors import CameraError, InputError
+from edgeverify.names import without_secrets
+
+MAX_PIXELS = 8192 * 4320
+MAX_SECONDS = 1800
+SILENCE = 3.0
+"""Seconds without a frame after which a camera counts as lost."""
+
+
+class OpenCvDriver:
+    """What the drivers built on `cv2.VideoCapture` share."""
+
+    def __init__(self, name: str, source: str, backend: int, parameters: list[int]) -> None:
+        # Their messages would repeat ours, and can hold a stream's password.
+        os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        self.name, self._capture = name, cv2.VideoCapture(source, backend, parameters)
+
+    def grab(self) -> bool:
+        if not self._capture.grab():
+            raise CameraError(
+                f"{self.name} stopped giving frames; check its cable or network, or run: edgeverify doctor"
+            )
+        return True
+
+    def retrieve(self) -> Image | None:
+        decoded, image = self._capture.retrieve()
+        return image if decoded else None
+
+    def close(self) -> None:
+        self._capture.release()
+
+
+class Stream(OpenCvDriver):
+    def __init__(self, url: str) -> None:
+        limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 8000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, int(SILENCE * 1000)]
+        # Each further decoding thread would hold back one more frame.
+        super().__init__(without_secrets(url), url, cv2.CAP_FFMPEG, [*limits, cv2.CAP_PROP_N_THREADS, 1])
+        if not self._capture.isOpened():
+            raise CameraError(f"{self.name} gives no video; check the address, the password and the network")
+
+
+class Recording(OpenCvDriver):
+    """A video file. As a camera's driver, it plays in real time."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file; check the path")
+        try:
+            self._file = path.open("rb")
+        except OSError as error:
+            raise InputError(f"{path} can't be read: {error.strerror}; check its permissions") from error
+        # By descriptor, because OpenCV can't take a name that is not UTF-8, and FFmpeg reads meaning into some.
+        super().__init__(str(path), f"/dev/fd/{self._file.fileno()}", cv2.CAP_FFMPEG, [])
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        rate = self._capture.get(cv2.CAP_PROP_FPS)
+        self._interval, self._count, self._began = 1 / (rate if 0.01 <= rate <= 1000 else 25), 0, time.monotonic()
+        pixels = self._capture.get(cv2.CAP_PROP_FRAME_WIDTH) * self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+        if pixels > MAX_PIXELS or self._capture.get(cv2.CAP_PROP_FRAME_COUNT) * self._interval > MAX_SECONDS:
+            self.close()
+            raise InputError(f"{path} is larger than 8K or longer than {MAX_SECONDS // 60} minutes; cut it down")
+
+    def _advance(self) -> bool:
+        if self._capture.grab():
+            self._count += 1
+            return self._count * self._interval <= MAX_SECONDS
+        if not self._count:
+            raise InputError(f"{self.name} is empty, damaged or not a video; copy it again from its source")
+        return False
+
+    def grab(self) -> bool:
+        time.sleep(max(0.0, self._began + self._count * self._interval - time.monotonic()))
+        return self._advance()
+
+    def frames(self) -> Generator[Frame, None, None]:
+        """Every frame, as fast as they are taken, timed by their place in the video."""
+        try:
+            while self._advance():
+                if (image := self.retrieve()) is not None:
+                    yield Frame(image, self._count * self._interval)
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        super().close()
+        self._file.close()

@@ -1,0 +1,89 @@
+"""The service's private Unix socket."""
+
+import fcntl
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from edgeverify.decision import Decision
+from edgeverify.door.protocol import MAX_REQUEST_BYTES, SOCKET, Event, Request, encode, parse_request, socket_address
+from edgeverify.errors import DoorError, UsageError
+from edgeverify.files import open_private
+
+_PATIENCE = 2.0
+_MOST_UNREAD = 32
+
+
+class Caller:
+    """One connection. A caller that stops reading is dropped, and never holds the door up."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection, self.gone = connection, False
+
+    def send(self, event: Event, payload: bytes = b"") -> None:
+        if not self.gone:
+            try:
+                # Events are far smaller than the socket's buffer, so only frames ever have to wait.
+                self._connection.settimeout(_PATIENCE if payload else 0)
+                self._connection.sendall(encode(event) + payload)
+            except OSError:
+                self.close()
+
+    def refuse(self, error: Exception) -> None:
+        self.send({"event": "result"} | Decision.error(error).to_json())
+        self.close()
+
+    def close(self) -> None:
+        self.gone = True
+        self._connection.close()
+
+
+class Listener:
+    def __init__(self, home: Path) -> None:
+        """Claims the store: there is one service to each."""
+        self._home, self._room = home, threading.BoundedSemaphore(_MOST_UNREAD)
+        self._lock = open_private(home / "door.lock", os.O_RDONLY)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._lock)
+            raise DoorError(f"a service already runs on {home}; stop it first") from None
+        self._socket = socket.socket(socket.AF_UNIX)
+
+    def start(self, on_request: Callable[[Request, Caller], None]) -> None:
+        (self._home / SOCKET).unlink(missing_ok=True)
+        with socket_address(self._home) as address:
+            self._socket.bind(address)
+        (self._home / SOCKET).chmod(0o600)  # Before it listens, so nobody can have connected.
+        self._socket.listen(64)
+        threading.Thread(target=self._accept, args=(on_request,), name="listener", daemon=True).start()
+
+    def _accept(self, on_request: Callable[[Request, Caller], None]) -> None:
+        with suppress(OSError):
+            while self._room.acquire():
+                connection, _ = self._socket.accept()
+                threading.Thread(target=self._read, args=(connection, on_request), daemon=True).start()
+
+    def _read(self, connection: socket.socket, on_request: Callable[[Request, Caller], None]) -> None:
+        caller = Caller(connection)
+        try:
+            connection.settimeout(_PATIENCE)
+            with connection.makefile("rb") as reader:
+                line = reader.readline(MAX_REQUEST_BYTES + 1)
+            on_request(parse_request(line), caller)
+        except (UsageError, DoorError) as error:
+            caller.refuse(error)
+        except OSError:
+            caller.close()
+        finally:
+            self._room.release()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
+        (self._home / SOCKET).unlink(missing_ok=True)
+        os.close(self._lock)

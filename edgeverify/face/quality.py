@@ -1,0 +1,90 @@
+"""How good a look at a face is, and what to tell the person when it is not good enough."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edgeverify.arrays import Array, Image
+from edgeverify.face.register import MEAN_FACE, Crop, Face, as_complex
+
+MEASURES = ("size", "light", "sharpness", "grain", "pose")
+"""What `Quality.vector` holds. Bundles are calibrated on these, so a change to them is a change of format."""
+MIN_WIDTH = 32
+_INNER_FACE = Crop(48, 48, (MEAN_FACE - (56, 70)) * 0.75 + 23.5)
+_DARK = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quality:
+    width: float
+    yaw: float
+    shadows: float
+    highlights: float
+    """The grey levels that a tenth of the face is below, and above. Highlights depend least on skin tone."""
+    sharpness: float
+    """Detail of a few pixels, over the face's whole contrast."""
+    grain: float
+    """Detail of one pixel over that of a few: high for noise, low for blur."""
+
+    @property
+    def vector(self) -> Array:
+        """Each about 0 for a good look."""
+        ratios = min(self.width, 128) / 128, min(self.highlights + 1, 160) / 160, self.sharpness / 0.2, self.grain / 0.6
+        return np.array([*(math.log(max(ratio, 0.05)) for ratio in ratios), min(abs(self.yaw), 0.8)], np.float32)
+
+    @property
+    def fault(self) -> str | None:
+        """Why this look can't be scored."""
+        if self.width < MIN_WIDTH:
+            return "too small: come closer"
+        if self.highlights < _DARK:
+            return "too dark"
+        if self.shadows > 235 or self.highlights - self.shadows < 4:
+            return "washed out"
+        return None
+
+    @property
+    def weakness(self) -> str | None:
+        """Why this look would make a poor enrolment sample."""
+        weaknesses = {
+            "small": self.width < 56,
+            "dim": self.highlights < 55,
+            "washed out": self.shadows > 200,
+            "blurred": self.sharpness < 0.09,
+            "turned away": abs(self.yaw) > 0.45,
+        }
+        return next((name for name, holds in weaknesses.items() if holds), None)
+
+
+def yaw(face: Face) -> float:
+    """The nose's sideways place in the affine frame of the eyes and mouth, in eye distances.
+
+    Tilting a flat picture moves all five points together, and leaves this nearly as it is. Turning a head does not.
+    """
+    left, right, nose, *mouth = as_complex(face.points).tolist()
+    middle, across = (left + right) / 2, right - left
+    down = sum(mouth) / 2 - middle
+    area = (across * down.conjugate()).imag
+    return ((nose - middle) * down.conjugate()).imag / area if area else math.inf
+
+
+def measure_quality(image: Image, face: Face) -> Quality:
+    grey = cv2.cvtColor(_INNER_FACE.cut(image, face.points), cv2.COLOR_BGR2GRAY).astype(np.float32)
+    smooth = cv2.GaussianBlur(grey, (5, 5), 0.8)
+    finest = cv2.norm(grey, smooth) / 48
+    fine = cv2.norm(smooth, cv2.GaussianBlur(smooth, (9, 9), 1.6)) / 48
+    levels = np.sort(grey, axis=None)
+    return Quality(
+        width=face.width,
+        yaw=yaw(face),
+        shadows=float(levels[len(levels) // 10]),
+        highlights=float(levels[-len(levels) // 10]),
+        sharpness=fine / (cv2.meanStdDev(smooth)[1].item() + 0.1),
+        grain=finest / (fine + 0.01),
+    )
+
+
+def why_no_face(image: Image) -> str:
+    return "too dark" if np.percentile(image[::8, ::8], 99.5) < _DARK else "no face found"

@@ -1,0 +1,40 @@
+"""An enrolment sample: the unregistered surroundings of one face, from which any bundle can build a template."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edgeverify.arrays import Image
+from edgeverify.errors import InputError
+from edgeverify.face.register import Face, resized
+
+MAX_SIDE = 320
+_POINTS, _POINT_BYTES = "<f4", 40
+
+
+@dataclass(frozen=True)
+class Sample:
+    data: bytes
+    """The five points as ten little-endian float32, then a JPEG."""
+
+    @classmethod
+    def cut(cls, image: Image, face: Face) -> "Sample":
+        """Twice the face box, at most 320 pixels."""
+        left, top, width, height = face.box
+        x, y = max(0, round(left - width / 2)), max(0, round(top - height / 2))
+        crop = image[y : round(top + 1.5 * height), x : round(left + 1.5 * width)]
+        crop, points = resized(crop, face.points - (x, y), min(1, MAX_SIDE / max(crop.shape)))
+        options = cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+        return cls(points.astype(_POINTS).tobytes() + cv2.imencode(".jpg", crop, options)[1].tobytes())
+
+    @property
+    def face(self) -> Face:
+        return Face(np.frombuffer(self.data[:_POINT_BYTES], _POINTS).reshape(5, 2).astype(float))
+
+    def image(self) -> Image:
+        jpeg = np.frombuffer(self.data[_POINT_BYTES:], np.uint8)
+        image = cv2.imdecode(jpeg, cv2.IMREAD_COLOR) if jpeg.size else None
+        if image is None:
+            raise InputError("a stored face sample is damaged; enrol that person again with --replace")
+        return image

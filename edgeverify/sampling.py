@@ -1,0 +1,185 @@
+"""Choosing enrolment samples from photos, videos and cameras."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from edgeverify.arrays import Image
+from edgeverify.attempt import Hint, advice_for
+from edgeverify.bundle.engine import Engine
+from edgeverify.capture.files import expand, is_video
+from edgeverify.capture.frames import Frame
+from edgeverify.capture.photos import as_image
+from edgeverify.capture.video import Recording
+from edgeverify.errors import InputError, NoFaceError
+from edgeverify.face.locate import FRAME_SIDES, PHOTO_SIDES
+from edgeverify.face.quality import Quality, measure_quality, why_no_face
+from edgeverify.face.register import Face
+from edgeverify.face.sample import Sample
+from edgeverify.face.track import Tracker
+
+Picture = Image | str | os.PathLike[str]
+
+_SLOT = 0.4
+"""Seconds. The sharpest frame of each such stretch is a candidate."""
+_LEAST_SLOTS, _MOST_SLOTS, _KEPT = 5, 20, 8
+_ASIDE = 0.08
+_GROUP = "a second face is over half the size of the main one"
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A sample, and where it came from."""
+
+    label: str
+    sample: Sample
+    quality: Quality
+
+
+@dataclass
+class Offers:
+    usable: list[Offer] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """One line for each picture that was left out."""
+
+
+def offers_from_pictures(engine: Engine, pictures: Iterable[Picture]) -> Offers:
+    """Skips what is unusable, and raises only if nothing else remains."""
+    offers, unreadable = Offers(), 0
+    for label, picture in _labelled(pictures):
+        try:
+            if isinstance(picture, Path) and is_video(picture):
+                offers.usable += offers_from_frames(engine, Recording(picture).frames(), label)
+            else:
+                offers.usable.append(offer_from_photo(engine, as_image(picture)[0], label))
+        except (InputError, NoFaceError) as error:
+            offers.skipped.append(str(error))
+            unreadable += isinstance(error, InputError)
+    if not offers.usable:
+        more = f" (and {len(offers.skipped) - 3} more)" if len(offers.skipped) > 3 else ""
+        faults = "; ".join(offers.skipped[:3]) + more or "no picture was given"
+        if unreadable == len(offers.skipped):
+            raise InputError(faults)
+        raise NoFaceError(f"{faults}; use a clear photo of this person alone")
+    return offers
+
+
+def _labelled(pictures: Iterable[Picture]) -> list[tuple[str, Picture]]:
+    labelled: list[tuple[str, Picture]] = []
+    for index, picture in enumerate(pictures, 1):
+        if not isinstance(picture, str | os.PathLike):
+            labelled.append((f"picture {index}", picture))
+        elif Path(picture).exists():
+            labelled += [(str(path), path) for path in expand([Path(picture)])]
+        else:
+            raise InputError(f"{picture} does not exist; check the path")
+    return labelled
+
+
+def _is_alone(engine: Engine, image: Image, face: Face, sides: tuple[int, ...]) -> bool:
+    # The next size up too: a face of half the width can be too small for the size that found the main one.
+    sizes = [side for side in sides if 8 <= face.width / 2 * side / max(image.shape) <= 48] or [sides[0]]
+    others = (other for side in sizes[:2] for other in engine.locator.faces(image, [side], known=face))
+    return all(other is face or other.width <= face.width / 2 for other in others)
+
+
+def offer_from_photo(engine: Engine, image: Image, label: str) -> Offer:
+    face = engine.locator.main_face(image)
+    if face is None:
+        raise NoFaceError(f"{label}: {why_no_face(image)}")
+    quality = measure_quality(image, face)
+    if fault := quality.fault or (None if _is_alone(engine, image, face, PHOTO_SIDES) else _GROUP):
+        raise NoFaceError(f"{label}: {fault}")
+    return Offer(label, Sample.cut(image, face), quality)
+
+
+class _Sitting:
+    """Sharp, varied samples of one face, from a run of frames."""
+
+    def __init__(self, engine: Engine, label: str) -> None:
+        self._engine, self._label = engine, label
+        self._tracker, self._track = Tracker(engine.locator), 0
+        self._slots: list[Offer] = []
+        self._template: np.ndarray | None = None
+        self._pending: tuple[Frame, Face, Quality] | None = None
+        self._slot_began = 0.0
+        self.fault = "no face found"
+
+    def see(self, frame: Frame) -> str:
+        """Returns what the person should do now."""
+        sighting = self._tracker.follow(frame)
+        if sighting is None:
+            if not self._track:
+                self.fault = why_no_face(frame.image)
+            return self._next_step() if self._slots else "look at the camera"
+        if sighting.track != self._track:
+            self._track, self._slots, self._pending = sighting.track, [], None
+        quality = measure_quality(frame.image, sighting.face)
+        if advice := advice_for(sighting, quality):
+            self.fault = advice
+            return advice
+        if self._pending is None:
+            self._slot_began = frame.time
+        if self._pending is None or _merit(quality) > _merit(self._pending[2]):
+            self._pending = frame, sighting.face, quality
+        if frame.time - self._slot_began >= _SLOT:
+            self._close_slot()
+        return "one person at a time, please" if self.fault == _GROUP else self._next_step()
+
+    def _close_slot(self) -> None:
+        if self._pending is None:
+            return
+        (frame, face, quality), self._pending = self._pending, None
+        self.fault = "" if _is_alone(self._engine, frame.image, face, FRAME_SIDES) else _GROUP
+        if self.fault:
+            return
+        offer = Offer(self._label, Sample.cut(frame.image, face), quality)
+        features, measures = self._engine.describe([offer.sample])
+        if self._slots and self._template is not None:
+            likeness = self._engine.score(features[:, 0], measures, self._template[None]).item()
+            if not likeness >= self._engine.bundle.likeness_threshold:
+                self._slots = []  # Another face has taken the first one's place.
+        self._slots.append(offer)
+        if len(self._slots) == 1:
+            self._template = self._engine.enrol(features, measures)
+
+    def _sides(self) -> int:
+        poses = [offer.quality.yaw - self._slots[0].quality.yaw for offer in self._slots]
+        return (max(poses, default=0) > _ASIDE) + (min(poses, default=0) < -_ASIDE)
+
+    def _next_step(self) -> str:
+        if len(self._slots) < 2:
+            return "look at the camera"
+        return ("turn your head a little to one side", "now a little to the other side", "hold still")[self._sides()]
+
+    @property
+    def complete(self) -> bool:
+        return len(self._slots) >= (_LEAST_SLOTS if self._sides() == 2 else _MOST_SLOTS)
+
+    def chosen(self) -> list[Offer]:
+        """The best frame of each range of poses."""
+        self._close_slot()
+        best = max((_merit(offer.quality) for offer in self._slots), default=0)
+        good = [offer for offer in self._slots if _merit(offer.quality) >= best / 2]
+        good.sort(key=lambda offer: offer.quality.yaw)
+        ranges = np.array_split(np.arange(len(good)), min(len(good), _KEPT)) if good else []
+        return [max((good[index] for index in each), key=lambda offer: _merit(offer.quality)) for each in ranges]
+
+
+def _merit(quality: Quality) -> float:
+    return quality.sharpness * min(1.0, quality.highlights / 80)
+
+
+def offers_from_frames(engine: Engine, frames: Iterable[Frame], label: str, hint: Hint | None = None) -> list[Offer]:
+    sitting, said = _Sitting(engine, label), ""
+    for frame in frames:
+        if (advice := sitting.see(frame)) != said and hint:
+            hint(said := advice)
+        if sitting.complete:
+            break
+    if offers := sitting.chosen():
+        return offers
+    raise NoFaceError(f"{label}: {sitting.fault or 'the face did not stay in view'}")

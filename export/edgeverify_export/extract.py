@@ -1,0 +1,122 @@
+"""From pictures to registered crops and embeddings: on all cores, a chunk at a time, and cached."""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import cv2
+import joblib
+import numpy as np
+from tqdm import tqdm
+
+from edgeverify.arrays import Array, Image
+from edgeverify.bundle.archive import Bundle
+from edgeverify.bundle.engine import Engine
+from edgeverify.capture.photos import read_photo
+from edgeverify.dataset import Row
+from edgeverify.errors import InputError
+from edgeverify.face.quality import MEASURES, measure_quality
+from edgeverify.face.register import MEAN_FACE, Face, Similarity, with_shifted_eyes
+from edgeverify.files import cache_folder, make_private_folder
+from edgeverify_export.degrade import degrade
+
+CACHE_BYTES = "8G"
+_CHUNK = 256
+_VERSION = 1
+"""Raise this when the same pictures would give other chunks."""
+
+Result = TypeVar("Result")
+
+
+def cache() -> joblib.Memory:
+    """Holds registered faces, so it is private."""
+    make_private_folder(cache_folder() / "features")
+    return joblib.Memory(cache_folder() / "features", verbose=0)
+
+
+def in_parallel(function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], label: str) -> Iterator[Result]:
+    """The results in order, with a progress bar."""
+    workers = joblib.Parallel(-1 if len(jobs) > 1 else 1, return_as="generator", max_nbytes=None)
+    results = workers(joblib.delayed(function)(*job) for job in jobs)
+    return iter(tqdm(results, label, len(jobs), leave=False, disable=None))
+
+
+def require_files(rows: Sequence[Row]) -> None:
+    if missing := [row.path for row in rows if not row.path.is_file()]:
+        raise InputError(f"{missing[0]} is not there ({len(missing)} of {len(rows)} are missing); mend the manifest")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Look:
+    """How the pictures are looked at."""
+
+    marked: bool = False
+    """Registered by the manifest's eyes, where it has them."""
+    perturbed: bool = False
+    hard: int = 0
+    """0 for the picture itself; otherwise which of its degraded copies."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chunk:
+    found: Array
+    """(rows): whether there is a usable face. The other arrays hold zeros where there is not."""
+    quality: Array
+    sources: dict[str, Array]
+    """Each (rows, copies, …)."""
+    digests: list[str]
+    """Equal for identical pictures."""
+
+
+def extract(front: Bundle, rows: Sequence[Row], look: Look, label: str) -> Iterator[Chunk]:
+    require_files(rows)
+    size, compute = _CHUNK // 8 if look.perturbed else _CHUNK, cache().cache(_chunk, ignore=["front", "rows"])
+    identity = {key: value for key, value in front.manifest.items() if key not in ("eye_shifts", "digest")}
+    jobs = []
+    for start in range(0, len(rows), size):
+        part = rows[start : start + size]
+        files = [
+            (str(row.path.resolve()), (stat := row.path.stat()).st_size, stat.st_mtime_ns, row.eyes) for row in part
+        ]
+        jobs.append((front, part, look, repr((_VERSION, identity, files))))
+    missing = [job for job in jobs if not compute.check_call_in_cache(*job)]
+    for _ in in_parallel(compute.call_and_shelve, missing, label):
+        pass
+    return (compute(*job) for job in jobs)
+
+
+def _chunk(front: Bundle, rows: Sequence[Row], look: Look, key: str) -> Chunk:
+    cv2.setNumThreads(1)
+    engine = Engine(front)
+    shifts = front.manifest["eye_shifts"][: None if look.perturbed else 1]
+    kept = {*front.manifest["embedders"], *front.manifest["crops"]}
+    kept -= {entry["crop"] for entry in front.manifest["embedders"].values()}
+    blank = engine.sources(engine.register(np.zeros((1, 1, 3), np.uint8), [MEAN_FACE] * len(shifts)))
+    sources = {name: np.zeros((len(rows), *blank[name].shape), blank[name].dtype) for name in kept}
+    found, quality, digests = np.zeros(len(rows), bool), np.zeros((len(rows), len(MEASURES)), np.float32), []
+    for index, row in enumerate(rows):
+        image, scale = read_photo(row.path)
+        digests.append(hashlib.sha256(image.data).hexdigest())
+        face = _marked(engine, image, np.reshape(row.eyes, (2, 2)) / scale) if look.marked and row.eyes else None
+        face = face or engine.locator.main_face(image)
+        if face and look.hard:
+            # The copy is located afresh, so that it also has the locator's errors on a poor picture.
+            random = np.random.default_rng([zlib.crc32(digests[-1].encode()), look.hard])
+            image = degrade(image, face, random, random.uniform(0.5, 1.1))
+            face = engine.locator.refine(image, face)
+        if face is None or (measured := measure_quality(image, face)).fault:
+            continue
+        found[index], quality[index] = True, measured.vector
+        crops = engine.register(image, [with_shifted_eyes(face.points, shift) for shift in shifts])
+        for name, values in engine.sources(crops).items():
+            if name in kept:
+                sources[name][index] = values
+    return Chunk(found=found, quality=quality, sources=sources, digests=digests)
+
+
+def _marked(engine: Engine, image: Image, eyes: Array) -> Face:
+    """The marked eyes, with the nose and mouth from the refiner, or failing that from the mean face."""
+    guess = Face(Similarity.fit(MEAN_FACE[:2], eyes)(MEAN_FACE))
+    return Face(np.vstack([eyes, (engine.locator.refine(image, guess) or guess).points[2:]]))

@@ -1,0 +1,80 @@
+"""The features of a list of pictures, and who is in them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeverify.arrays import Array
+from edgeverify.bundle.archive import Bundle
+from edgeverify.dataset import Row
+from edgeverify.errors import InputError
+from edgeverify_export.extract import Chunk, Look, extract
+from edgeverify_export.recipe import Recipe
+from edgeverify_export.spaces import Space, View, embed_graph, fit_spaces, run_on
+
+
+def number_people(rows: Sequence[Row]) -> Array:
+    numbers: dict[tuple[str, str], int] = {}
+    return np.array([numbers.setdefault(row.identity, len(numbers)) for row in rows], np.int64)
+
+
+def by_person(rows: Sequence[Row]) -> dict[tuple[str, str], list[Row]]:
+    people: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        people.setdefault(row.identity, []).append(row)
+    return people
+
+
+@dataclass(frozen=True, kw_only=True)
+class Features:
+    values: Array
+    """(rows, copies, features)."""
+    found: Array
+    quality: Array
+    digests: list[str]
+
+
+def features_of(front: Bundle, spaces: Mapping[View, Space], rows: Sequence[Row], look: Look, label: str) -> Features:
+    values, found, quality, digests = [], [], [], []
+    for chunk, output in run_on(embed_graph(spaces.values()), extract(front, rows, look, label)):
+        values.append(output)
+        found.append(chunk.found)
+        quality.append(chunk.quality)
+        digests += chunk.digests
+    return Features(
+        values=np.concatenate(values), found=np.concatenate(found), quality=np.concatenate(quality), digests=digests
+    )
+
+
+def train_spaces(front: Bundle, recipe: Recipe, rows: Sequence[Row], marked: bool = False) -> dict[View, Space]:
+    """Fit the recipe's spaces on these pictures and their hard copies."""
+    photos = Counter(row.identity for row in rows)
+    # Copies of a single photo would make one person look more constant than people are.
+    several = [row for row in rows if photos[row.identity] > 1]
+    passes = [rows, *[several] * recipe.hard_copies]
+
+    def chunks() -> Iterator[Chunk]:
+        for hard, part in enumerate(passes):
+            yield from extract(front, part, Look(marked=marked, hard=hard), "training pictures")
+
+    every = [row for part in passes for row in part]
+    return fit_spaces(recipe, chunks, number_people(every), np.array([photos[row.identity] > 1 for row in every]))
+
+
+def require_apart(front: Bundle, training: Sequence[Row], test: Sequence[Row]) -> None:
+    """Nobody, and no picture, may be on both sides."""
+    people = {(row.path.resolve().parent, row.person) for row in training} | {row.identity for row in training}
+    for row in test:
+        if row.identity in people or (row.path.resolve().parent, row.person) in people:
+            raise InputError(f"{row.person} of {row.dataset} is in both the training and the test data; keep one")
+
+    def digests(rows: Sequence[Row]) -> dict[str, Row]:
+        chunks = extract(front, rows, Look(), "pictures")
+        return dict(zip((digest for chunk in chunks for digest in chunk.digests), rows, strict=True))
+
+    trained = digests(training)
+    for digest, row in digests(test).items():
+        if digest in trained:
+            raise InputError(f"{row.path} is the same picture as {trained[digest].path}, which is trained on; keep one")

@@ -1,0 +1,55 @@
+"""The front of a bundle: the networks and crops that come before anything is fitted."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeverify.bundle.archive import CLASSIC, Bundle
+from edgeverify_export.graphs.channels import CHANNELS, CROPS, EMBEDDERS
+from edgeverify_export.models import hub
+from edgeverify_export.models.sface import convert_sface
+from edgeverify_export.models.yunet import convert_yunet
+
+_DETECTOR_SCORES = {"yunet": 0.5, "classic": 0.3}
+_EYE_STEP = 0.04
+"""In eye distances: about one pixel of the papers' 64×49."""
+
+
+def eye_shifts(perturb: bool) -> list[list[float]]:
+    """The eyes as they are, then the papers' 24 perturbations: each eye stays, or moves a step in one of four ways."""
+    moves = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)] if perturb else [(0, 0)]) * _EYE_STEP
+    return [[*left, *right] for left in moves.tolist() for right in moves.tolist()]
+
+
+@cache
+def network(member: str, detector: str, models: Path | None) -> bytes:
+    if member == "sface.tflite":
+        return convert_sface(hub.fetch(hub.SFACE, models))
+    if member == "detector.onnx" and detector == "yunet":
+        return convert_yunet(hub.fetch(hub.YUNET, models))
+    return (CLASSIC / member).read_bytes()
+
+
+def network_names(manifest: dict[str, Any]) -> list[str]:
+    return ["detector.onnx", "refiner.onnx", *(entry["member"] for entry in manifest["embedders"].values())]
+
+
+def build_front(channels: Iterable[str], detector: str, perturb: bool, models: Path | None) -> Bundle:
+    sources = sorted({CHANNELS[channel].source for channel in channels})
+    embedders = {name: EMBEDDERS[name] for name in sources if name in EMBEDDERS}
+    crops = [embedders[name].crop if name in embedders else name for name in sources]
+    licences = {"edgeverify": "Apache-2.0"}
+    licences |= {"YuNet": hub.YUNET.licence} if detector == "yunet" else {}
+    licences |= {"SFace": f"{hub.SFACE.licence}; training data undisclosed"} if "sface" in embedders else {}
+    manifest = {
+        "name": "front",
+        "detector_score": _DETECTOR_SCORES[detector],
+        "crops": {name: CROPS[name].to_json() for name in crops},
+        "embedders": {name: {"member": each.member, "crop": each.crop} for name, each in embedders.items()},
+        "eye_shifts": eye_shifts(perturb),
+        "licences": licences,
+    }
+    return Bundle.sealed(manifest, {name: network(name, detector, models) for name in network_names(manifest)})

@@ -1,0 +1,137 @@
+"""A fitted recipe, and the three graphs that it becomes: embed, enrol and score."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from edgeverify.arrays import Array
+from edgeverify.face.quality import MEASURES
+from edgeverify_export.experts import Scorer
+from edgeverify_export.fusion import Fusion
+from edgeverify_export.graphs.rules import equal_error_point, impostor_edge
+from edgeverify_export.graphs.tensor import INT64, Graph, Tensor, at_least, integers, join, mean, stack
+from edgeverify_export.recipe import Expert
+from edgeverify_export.spaces import Space, View, columns_of, embed_graph
+
+CLIENT_SAMPLES = 5
+"""A client-specific threshold needs this many: two fifths make the template, and the rest set the threshold."""
+CONDITIONS = len(MEASURES) + 1
+"""What a template says of its samples: their mean quality, and one over their number."""
+
+
+def template_share(samples: int) -> int:
+    return samples * 2 // CLIENT_SAMPLES if samples >= CLIENT_SAMPLES else samples
+
+
+@dataclass(frozen=True, kw_only=True)
+class Client:
+    """How a template gets an offset of its own."""
+
+    impostors: Array
+    """(n, features)."""
+    default: float
+    """The offset of someone with too few samples."""
+    at_equal_error: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Normaliser:
+    """Where impostor scores lie, and the log of how widely, given the quality of the probe and of the template."""
+
+    centre: Array
+    spread: Array
+    """Each a bilinear form: [1, probe's quality] × this × [1, template's conditions]."""
+    low: Array
+    high: Array
+    """The range of quality that was seen. Beyond it, nothing is extrapolated."""
+
+    def tensor(self, scores: Tensor, quality: Tensor, conditions: Tensor) -> Tensor:
+        def with_one(values: Tensor, low: Array, high: Array) -> Tensor:
+            return at_least(values, low).op("Min", high).op("Pad", integers(0, 1, 0, 0), 1)
+
+        probe = with_one(quality, self.low, self.high)
+        template = with_one(conditions, np.r_[self.low, 0], np.r_[self.high, 1]).T
+        return (scores - probe @ self.centre @ template) / (probe @ self.spread @ template).op("Exp")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guard:
+    """Keeps the gradient direction from accepting alone: the other experts must at least not object."""
+
+    fusion: Fusion
+    floor: float
+    refused: float
+    """The highest score when they do."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class System:
+    """A template is the mean features, then its conditions, then its offset."""
+
+    scorers: dict[Expert, Scorer]
+    fusion: Fusion
+    client: Client | None = None
+    normaliser: Normaliser | None = None
+    guard: Guard | None = None
+
+    @cached_property
+    def spaces(self) -> dict[View, Space]:
+        return {expert.view: scorer.space for expert, scorer in self.scorers.items()}
+
+    @property
+    def size(self) -> int:
+        return sum(space.size for space in self.spaces.values())
+
+    def _expert_scores(self, probes: Tensor, templates: Tensor) -> Tensor:
+        """(probes, people, experts)."""
+        columns = columns_of(self.spaces)
+
+        def seen_by(expert: Expert, features: Tensor) -> Tensor:
+            return features.slice(columns[expert.view].start, columns[expert.view].stop)
+
+        return stack([scorer.tensor(seen_by(e, probes), seen_by(e, templates)) for e, scorer in self.scorers.items()])
+
+    def enrol_graph(self) -> bytes:
+        graph = Graph()
+        features = graph.input("features", (None, None, self.size))
+        quality = graph.input("quality", (None, len(MEASURES)))
+        count = features.size(0).unsqueeze(0)
+        conditions = join([mean(quality, 0), count.op("Reciprocal")])
+        centre, offset = mean(features, 0, 1), graph.constant(np.zeros(1))
+        if client := self.client:
+            enough = count.op("GreaterOrEqual", CLIENT_SAMPLES)
+
+            def against_template(probes: Tensor) -> Tensor:
+                return self.fusion.tensor(self._expert_scores(probes, centre.unsqueeze(0))).reshape(-1)
+
+            impostors = graph.constant(client.impostors)
+            if client.at_equal_error:
+                share = (count * 2 / CLIENT_SAMPLES).op("Floor")
+                first, every = (each.op("Cast", to=INT64) for each in (enough.op("Where", share, count), count))
+                centre = mean(features.op("Slice", integers(0), first, integers(0)), 0, 1)
+                held_back = features.op("Slice", share.op("Cast", to=INT64), every, integers(0)).reshape(-1, self.size)
+                own = equal_error_point(against_template(held_back), against_template(impostors))
+            else:
+                own = impostor_edge(against_template(impostors))
+            offset = enough.op("Where", own, client.default)
+        return graph.model(template=join([centre, conditions, offset]))
+
+    def score_graph(self) -> bytes:
+        graph = Graph()
+        features = graph.input("features", (None, self.size))
+        templates = graph.input("templates", (None, self.size + CONDITIONS + 1))
+        experts = self._expert_scores(features, templates)
+        scores = self.fusion.tensor(experts) - templates.take(-1)
+        if self.normaliser:
+            quality = graph.input("quality", (None, len(MEASURES)))
+            scores = self.normaliser.tensor(scores, quality, templates.slice(self.size, -1))
+        if guard := self.guard:
+            agreed = guard.fusion.tensor(experts).op("GreaterOrEqual", guard.floor)
+            scores = agreed.op("Where", scores, scores.op("Min", guard.refused))
+        # Clip, Min, Max and TopK can swallow a NaN, and nothing made from one may pass.
+        return graph.model(scores=scores + mean(features, keep=True) * 0 + mean(templates) * 0)
+
+    def graphs(self) -> dict[str, bytes]:
+        embed = embed_graph(self.spaces.values())
+        return {"embed.onnx": embed, "enrol.onnx": self.enrol_graph(), "score.onnx": self.score_graph()}
