@@ -44,13 +44,26 @@ def read_dataset(source: Path) -> list[Row]:
     return rows
 
 
+def pictures_by_person(source: Path) -> dict[str, list[Path]]:
+    """Everyone to enrol. A person's folder that holds no picture is listed too, so that it can be reported."""
+    people: dict[str, list[Path]] = {}
+    for row in read_dataset(source):
+        people.setdefault(row.person, []).append(row.path)
+    known = set(map(name_key, people))
+    empty = [folder for folder in _folders(source) if name_key(folder.name) not in known] if source.is_dir() else []
+    return people | {folder.name: [folder] for folder in empty}
+
+
+def _folders(root: Path) -> list[Path]:
+    return sorted(path for path in root.iterdir() if path.is_dir() and not is_stray(path.name))
+
+
 def _read_folder(root: Path) -> list[Row]:
-    people = sorted(path for path in root.iterdir() if path.is_dir() and not is_stray(path.name))
     spellings: dict[str, str] = {}
     dataset = str(root.resolve())
     return [
         Row(path, spellings.setdefault(name_key(folder.name), folder.name), dataset)
-        for folder in people
+        for folder in _folders(root)
         for path in media_in(folder)
     ]
 

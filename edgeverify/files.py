@@ -1,6 +1,7 @@
 """Writing files so that they are private, and whole or absent."""
 
 import fcntl
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -68,3 +69,9 @@ def _opened(folder: Path) -> Iterator[int]:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "edgeverify"
+
+
+def unused(path: Path) -> Path:
+    """The path, numbered if need be, so that a default name never overwrites anything."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())

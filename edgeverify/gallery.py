@@ -8,15 +8,12 @@ import numpy as np
 
 from edgeverify.arrays import Array, Image
 from edgeverify.bundle.archive import classic_bundle
-from edgeverify.errors import UnknownPersonError, UsageError
-from edgeverify.store.people import Store
 from edgeverify.bundle.engine import Engine
 from edgeverify.decision import Stopwatch
+from edgeverify.errors import UnknownPersonError
 from edgeverify.face.quality import Quality
 from edgeverify.face.register import Face
-
-MAX_UNNAMED = 100
-"""Past this many people, a threshold that holds the rate for all of them at once would be guesswork."""
+from edgeverify.store.people import Store
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +67,7 @@ class Galleries:
 
     def claimed(self, name: str | None) -> Gallery:
         """The named person, or with no name everyone."""
-        if name is None and (count := self._store.count()) > MAX_UNNAMED:
-            raise UsageError(
-                f"{count} people are enrolled, and at most {MAX_UNNAMED} can be tried at once; give a name"
-            )
-        if name is None and not count:
+        if name is None and not self._store.require_few():
             raise UnknownPersonError(f"nobody is enrolled in {self._store.home}; run: edgeverify enroll")
         if not self._store.database.exists() or not (gallery := self._read(name)).names:
             raise self._store.unknown(name or "anyone")

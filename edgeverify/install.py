@@ -10,10 +10,10 @@ from edgeverify.bundle.archive import Bundle, classic_bundle, read_bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.enrolment import template_of
 from edgeverify.errors import BundleError, UsageError
+from edgeverify.extras import needs_extra
 from edgeverify.names import clean_name, name_key
 from edgeverify.store.lockouts import Lockouts
 from edgeverify.store.people import Store, now_or_after
-from edgeverify.extras import needs_extra
 
 logger = logging.getLogger(__name__)
 

@@ -128,16 +128,20 @@ class Verifier:
         face = self.galleries.engine().locator.main_face(photo)
         return Face((face.points + 0.5) * scale - 0.5) if face else None
 
-    def _enrol(self, name: str, collect: Callable[[Engine], Offers], add: bool, replace: bool) -> enrolment.Enrolment:
-        if add and replace:
-            raise UsageError("--add and --replace contradict each other; give one")
-        name = clean_name(name)
-        enrolment.require_room(self.store, name, add, replace)
+    def ensure_bundle(self) -> None:
+        """In a store with no bundle, install `neural`; or, where that can't be built, `classic` with a warning."""
         if self.store.bundle_digest() is None:
             bundle = first_bundle(self.settings.models)
             with self.store.database.transaction():
                 if self.store.bundle_digest() is None:  # Unless another process was quicker.
                     install(self.store, bundle, self.settings.threads)
+
+    def _enrol(self, name: str, collect: Callable[[Engine], Offers], add: bool, replace: bool) -> enrolment.Enrolment:
+        if add and replace:
+            raise UsageError("--add and --replace contradict each other; give one")
+        name = clean_name(name)
+        enrolment.require_room(self.store, name, add, replace)
+        self.ensure_bundle()
         offers = collect(self.galleries.engine())
         with self.galleries.changing(name) as others:
             person = enrolment.require_room(self.store, name, add, replace)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from edgeverify.store.vault import Vault
 
 MAX_CARD_LENGTH = 128
+MAX_UNNAMED = 100
+"""Past this many people, a threshold that holds the rate for all of them at once would be guesswork."""
 _PEOPLE = """SELECT name, enrolled, samples_changed, cards_changed,
     (SELECT count(*) FROM samples WHERE person = key), (SELECT count(*) FROM cards WHERE person = key) FROM people"""
 
@@ -59,6 +61,10 @@ class Store:
             raise StoreError(f"the key {self.key_file} is not this store's; put the right one back, or set key_file")
         return vault
 
+    def check_key(self) -> None:
+        """Raise if the key is missing or wrong."""
+        self.vault  # noqa: B018
+
     def _open(self, sealed: bytes, context: str, name: str) -> bytes:
         if (data := self.vault.open(sealed, context)) is None:
             raise StoreError(f"{self.database.path} is damaged where it holds {name}; enrol them again with --replace")
@@ -83,8 +89,13 @@ class Store:
     def people(self) -> list[Person]:
         return [Person(*row) for row in self.database.run(f"{_PEOPLE} ORDER BY key")]
 
-    def count(self) -> int:
-        return self.database.one("SELECT count(*) FROM people") or 0
+    def require_few(self) -> int:
+        """How many are enrolled, if that is few enough to try them all."""
+        if (count := self.database.one("SELECT count(*) FROM people") or 0) > MAX_UNNAMED:
+            raise UsageError(
+                f"{count} people are enrolled, and at most {MAX_UNNAMED} can be tried at once; give a name"
+            )
+        return count
 
     def find(self, name: str) -> Person | None:
         rows = self.database.run(f"{_PEOPLE} WHERE key = ?", name_key(name))

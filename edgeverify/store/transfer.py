@@ -7,6 +7,7 @@ import json
 import math
 import os
 import struct
+import tempfile
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -62,13 +63,19 @@ def is_people_file(path: Path) -> bool:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
-def _records(path: Path, passphrase: str) -> Iterator[dict[str, Any]]:
+def read_people(path: Path, passphrase: Callable[[], str]) -> Iterator[dict[str, Any]]:
+    """The file's records. A wrong file or passphrase raises at once; later damage, when it is reached."""
+    records = _records(path, passphrase)
+    return itertools.chain([next(records, {})], records)
+
+
+def _records(path: Path, passphrase: Callable[[], str]) -> Iterator[dict[str, Any]]:
     with path.open("rb") as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise InputError(f"{path} is not a people file; make one with: edgeverify people export")
         if file.read(len(_FORMAT)) != _FORMAT:
             raise InputError(f"{path} has a newer format; upgrade edgeverify here")
-        vault = _vault(passphrase, file.read(_SALT_BYTES))
+        vault = _vault(passphrase(), file.read(_SALT_BYTES))
         for index in itertools.count():
             (length,) = _LENGTH.unpack(file.read(_LENGTH.size).ljust(_LENGTH.size, b"\0"))
             data = vault.open(file.read(min(length, MAX_RECORD_BYTES)), str(index))
@@ -96,13 +103,16 @@ class Merge:
 
 def import_people(
     store: Store,
-    path: Path,
-    passphrase: str,
-    template_of: Callable[[Sequence[bytes]], bytes] | None,
+    records: Iterator[dict[str, Any]],
+    template_of: Callable[[list[bytes]], bytes] | None,
     restore: Sequence[str] = (),
 ) -> Merge:
     """The later of two versions wins, and a removal beats all that is older. With no `template_of`, a dry run."""
-    merge, records, restored = Merge(), _records(path, passphrase), set(map(name_key, restore))
+    if template_of is None and not store.database.exists():
+        with tempfile.TemporaryDirectory() as scratch, Store(Path(scratch)) as empty:  # A dry run makes no store.
+            empty.database.create()
+            return import_people(empty, records, None, restore)
+    merge, restored = Merge(), set(map(name_key, restore))
     try:
         removals = next(records)["removals"]
         with store.database.transaction(keep=template_of is not None):
@@ -116,7 +126,9 @@ def import_people(
             for record in records:
                 _merge_person(store, record, template_of or (lambda _: b""), restored, merge)
     except (ValueError, TypeError, KeyError, AttributeError, StopIteration, UsageError) as error:
-        raise InputError(f"{path} holds a faulty record ({error}); nothing was changed, so export it again") from error
+        raise InputError(
+            f"the people file holds a faulty record ({error}); nothing was changed, so export it again"
+        ) from error
     for name in set(merge.removed) & set(merge.added):  # Left, and then joined again.
         merge.removed.remove(name)
     return merge
@@ -131,7 +143,7 @@ def _date(value: float) -> float:
 def _merge_person(
     store: Store,
     record: dict[str, Any],
-    template_of: Callable[[Sequence[bytes]], bytes],
+    template_of: Callable[[list[bytes]], bytes],
     restored: set[str],
     merge: Merge,
 ) -> None:

@@ -22,7 +22,7 @@ from edgeverify.face.register import MEAN_FACE, Face, Similarity, with_shifted_e
 from edgeverify.files import cache_folder, make_private_folder
 from edgeverify_export.degrade import degrade
 
-CACHE_BYTES = "8G"
+CACHE_BYTES = "4G"
 _CHUNK = 256
 _VERSION = 1
 """Raise this when the same pictures would give other chunks."""
@@ -34,6 +34,10 @@ def cache() -> joblib.Memory:
     """Holds registered faces, so it is private."""
     make_private_folder(cache_folder() / "features")
     return joblib.Memory(cache_folder() / "features", verbose=0)
+
+
+def trim_cache() -> None:
+    cache().reduce_size(CACHE_BYTES)
 
 
 def in_parallel(function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], label: str) -> Iterator[Result]:

@@ -27,6 +27,11 @@ def by_person(rows: Sequence[Row]) -> dict[tuple[str, str], list[Row]]:
     return people
 
 
+def training_rows(rows: Sequence[Row]) -> list[Row]:
+    """A manifest's `world` rows where it has splits; otherwise all of it."""
+    return [row for row in rows if row.get("split") == "world"] if any(row.get("split") for row in rows) else list(rows)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Features:
     values: Array

@@ -1,0 +1,163 @@
+"""The door benchmark: every probe against every enrolled person of each site, for both bundles and the peer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from common import parser, peer_models, print_table
+from matplotlib.figure import Figure
+from peer import THRESHOLD, Peer
+
+from edgeverify.bundle.archive import Bundle
+from edgeverify.capture.photos import read_photo
+from edgeverify.dataset import Row, read_dataset
+from edgeverify_export import charts
+from edgeverify_export.evaluate import Evaluation, breakdown, run_trials
+from edgeverify_export.extract import cache, in_parallel
+from edgeverify_export.features import by_person, number_people
+from edgeverify_export.rates import Trials, equal_error, error_curve, error_rates, threshold_at
+from edgeverify_export.reports import rate_text
+from edgeverify_export.shipped import shipped_bundle
+
+Site = tuple[list[Row], list[Row]]
+PEER_TIGHTENED = 0.54
+EASY = ("gt, controlled", "muct", "london", "orl")
+
+
+def sites(faces: Path) -> dict[str, Site]:
+    def site(name: str, enrols: Callable[[Row, list[Row]], bool], skips: Sequence[str] = ()) -> Site:
+        rows = [row for row in read_dataset(faces / f"{name}.csv") if row.get("split") == "eval"]
+        people = by_person(rows)
+        enrolled = [row for row in rows if enrols(row, people[row.identity])]
+        paths = {row.path for row in enrolled}
+        return enrolled, [row for row in rows if row.path not in paths and row.get("session") not in skips]
+
+    def first_three(row: Row, own: list[Row]) -> bool:
+        return len(own) > 3 and row in own[:3]
+
+    return {
+        "gt": site("gt", lambda row, _: row.get("session") == "1", skips=("5", "9")),
+        "muct": site("muct", lambda row, own: row.get("light") == own[0].get("light")),
+        "london": site("london", lambda row, _: row.path.stem.endswith("_03")),
+        "orl": site("orl", first_three),
+        "yale": site("yale", first_three),
+        "lfw": site("lfw", first_three),
+    }
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: np.ndarray
+    trials: Trials
+
+    def counts(self, threshold: float) -> np.ndarray:
+        """False matches and impostor trials, then false non-matches and genuine trials."""
+        genuine, impostor = self.trials.split(self.scores)
+        return np.array([np.sum(impostor >= threshold), len(impostor), np.sum(genuine < threshold), len(genuine)])
+
+
+def _peer_embeddings(models: tuple[str, str], paths: list[Path]) -> list[np.ndarray | None]:
+    cv2.setNumThreads(1)
+    peer = Peer(*models, least=0.6)  # At its stock 0.9 it would lose more faces.
+    return [peer.embed(read_photo(path)[0]) for path in paths]
+
+
+def peer_scores(models: tuple[str, str], enrolment: list[Row], probes: list[Row]) -> Scored:
+    """A template is the mean of the enrolment photos' embeddings."""
+    paths = [row.path for row in enrolment + probes]
+    jobs = [(models, paths[start : start + 200]) for start in range(0, len(paths), 200)]
+    embeddings = [each for part in in_parallel(cache().cache(_peer_embeddings), jobs, "peer") for each in part]
+    found = np.array([each is not None for each in embeddings])
+    vectors = np.array([np.zeros(128, np.float32) if each is None else each for each in embeddings])
+    people, count = number_people(enrolment + probes), len(enrolment)
+    owners = np.unique(people[:count])
+    templates = np.array([vectors[:count][people[:count] == person].sum(0) for person in owners])
+    scores = vectors[count:] @ (templates / np.linalg.norm(templates, axis=1, keepdims=True).clip(1e-9)).T
+    return Scored(np.where(found[count:, None], scores, -np.inf), Trials(people[count:], owners))
+
+
+def with_conditions(scored: dict[str, Scored], probes: list[Row]) -> dict[str, Scored]:
+    gt, conditions = scored["gt"], np.array([row.get("condition") for row in probes])
+    parts = {f"gt, {name}": Scored(gt.scores, gt.trials.only(conditions == name)) for name in dict.fromkeys(conditions)}
+    return {"gt": gt} | parts | scored
+
+
+def pooled(scored: dict[str, Scored], names: Sequence[str], threshold: float) -> tuple[str, str]:
+    matches, impostors, misses, genuine = sum(scored[name].counts(threshold) for name in names)
+    return f"{matches} of {impostors:,}, {matches / impostors:.1e}", f"{misses} of {genuine:,}, {misses / genuine:.2%}"
+
+
+def report(title: str, scored: dict[str, Scored], threshold: float) -> None:
+    print(f"{title}, threshold {threshold:.3f}\n")
+    rows = []
+    for name, each in scored.items():
+        genuine, impostor = each.trials.split(each.scores)
+        fmr, fnmr = each.trials.rates(each.scores >= threshold)
+        own = error_rates(genuine, impostor, threshold_at(impostor, 1e-4))[1]
+        eer = equal_error(genuine, impostor)[1]
+        rows.append([name, rate_text(fmr.to_json()), f"{fnmr.errors} of {fnmr.trials}, {fnmr.value:.1%}", f"{own:.1%}", f"{eer:.2%}"])
+    rows.append(["pooled, without lfw", *pooled(scored, ("gt", "muct", "london", "orl", "yale"), threshold), "", ""])
+    rows.append([f"pooled: {'; '.join(EASY)}", *pooled(scored, EASY, threshold), "", ""])
+    print_table(["Site", "FMR (95% interval)", "FNMR", "FNMR at the site's own 1e-4", "EER"], rows)
+
+
+def report_groups(bundle: Bundle, runs: dict[str, Evaluation]) -> None:
+    print(f"{bundle.name}, by group, at FMR 1e-2\n")
+    rows = [
+        [f"{site}, {value}", rate_text(trials.rates(runs[site].scores >= bundle.threshold(1e-2))[0].to_json())]
+        for site, column in (("muct", "sex"), ("london", "ethnicity"))
+        for value, trials in breakdown(runs[site], column).items()
+    ]
+    print_table(["Both people are", "FMR (95% interval)"], rows)
+
+
+def one_photo(bundle: Bundle, data: dict[str, Site]) -> None:
+    scored = {}
+    for name in EASY:
+        enrolment, probes = data[name.partition(",")[0]]
+        probes = [row for row in probes if row.get("condition") in ("", "controlled")]
+        run = run_trials(bundle, [rows[0] for rows in by_person(enrolment).values()], probes)
+        scored[name] = Scored(run.scores, run.trials)
+    print("{}, one enrolment photo, {}: FMR {}; FNMR {}\n".format(bundle.name, "; ".join(EASY), *pooled(scored, EASY, bundle.threshold(1e-4))))
+
+
+def plot(path: Path, systems: dict[str, tuple[dict[str, Scored], float]]) -> None:
+    figure = Figure((9, 3.9), layout="constrained")
+    for axes, site in zip(figure.subplots(1, 2), ("gt", "lfw"), strict=True):
+        pairs = {name: scored[site].trials.split(scored[site].scores) for name, (scored, _) in systems.items()}
+        charts.draw_det(axes, {name: np.array(error_curve(*pair)[1:]) for name, pair in pairs.items()}, lowest=1e-5)
+        for line, (name, (_, threshold)) in zip(list(axes.lines), systems.items(), strict=True):
+            fmr, fnmr = error_rates(*pairs[name], threshold)
+            axes.plot(max(fmr, 1e-5), fnmr, "o", color=line.get_color(), clip_on=False)
+        axes.set_title(f"{site}; dots mark the default thresholds", fontsize=10)
+        axes.grid(alpha=0.25)
+        axes.legend(frameon=False)
+    path.write_bytes(charts.png(figure))
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--plot", type=Path, help="where to save the DET plot")
+    options = arguments.parse_args()
+    data, systems = sites(options.faces), {}
+    for name in ("neural", "classic"):
+        bundle = shipped_bundle(name, options.models)
+        runs = {site: run_trials(bundle, *rows) for site, rows in data.items()}
+        scored = with_conditions({site: Scored(run.scores, run.trials) for site, run in runs.items()}, data["gt"][1])
+        systems[name] = scored, bundle.threshold(1e-4)
+        report(name, *systems[name])
+        report_groups(bundle, runs)
+        one_photo(bundle, data)
+    models = peer_models(options.models)
+    scored = with_conditions({site: peer_scores(models, *rows) for site, rows in data.items()}, data["gt"][1])
+    systems["OpenCV pipeline"] = scored, THRESHOLD
+    report("OpenCV pipeline, as it comes", scored, THRESHOLD)
+    report("OpenCV pipeline, tightened", scored, PEER_TIGHTENED)
+    if options.plot:
+        plot(options.plot, systems)
+
+
+if __name__ == "__main__":
+    main()

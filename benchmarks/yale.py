@@ -1,0 +1,44 @@
+"""Leave-one-out identification on Yale with close crops, after Belhumeur, Hespanha and Kriegman (1997).
+
+Fisherfaces should make far fewer errors than eigenfaces.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from common import parser, print_table
+
+from edgeverify.dataset import read_dataset
+from edgeverify_export.experts import Scorer
+from edgeverify_export.extract import Chunk, Look, extract
+from edgeverify_export.features import number_people
+from edgeverify_export.front import build_front
+from edgeverify_export.recipe import Expert, Recipe
+from edgeverify_export.spaces import embed_graph, fit_spaces, run_on
+
+METHODS = {
+    "Eigenfaces, 30 components": Recipe(experts=(Expert("intensity", "pca", "euclidean"),), pca_dimensions=30),
+    "Fisherfaces, 14 components": Recipe(experts=(Expert("intensity", "lda", "euclidean"),), pca_dimensions=140),
+}
+
+
+def nearest(recipe: Recipe, pictures: Chunk, people: np.ndarray, left_out: int) -> int:
+    """The person of the nearest picture, in a space fitted without this picture or any copy of it."""
+    others = pictures.found & (np.array(pictures.digests) != pictures.digests[left_out])
+    (space,) = fit_spaces(recipe, lambda: [replace(pictures, found=others)], people, others).values()
+    features = next(run_on(embed_graph([space]), [pictures]))[1][:, 0]
+    return people[others][Scorer("euclidean", space)(features[[left_out]], features[others]).argmax()]
+
+
+def main() -> None:
+    rows = read_dataset(parser(__doc__).parse_args().faces / "yale.csv")
+    (pictures,), people = extract(build_front(["intensity"], "classic", False, None), rows, Look(), ""), number_people(rows)
+    table = []
+    for name, recipe in METHODS.items():
+        wrong = sum(not pictures.found[i] or nearest(recipe, pictures, people, i) != people[i] for i in range(len(rows)))
+        table.append([name, f"{wrong} of {len(rows)}", f"{wrong / len(rows):.1%}"])
+    print_table(["Method", "Errors", "Rate"], table)
+
+
+if __name__ == "__main__":
+    main()

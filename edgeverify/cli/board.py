@@ -1,0 +1,176 @@
+"""Checking faces, and seeing how fast and how well that goes."""
+
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from edgeverify.cli import options
+from edgeverify.cli.output import describe, note, say, say_json, say_table
+from edgeverify.decision import STAGES, Decision, Outcome
+from edgeverify.errors import UsageError
+from edgeverify.settings import Settings
+
+
+def _show_help(context: typer.Context, wanted: bool) -> None:
+    if wanted:
+        print(context.get_help())
+        raise typer.Exit(2)  # From check, only an accept exits 0, even if someone's name is "--help".
+
+
+def check(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Who it should be; with none, anyone.")] = None,
+    paths: Annotated[list[str] | None, Argument(metavar="[PATH]...", help="Photos, videos or folders.")] = None,
+    camera: options.UseCamera = False,
+    device: options.Device = None,
+    rotation: options.Rotation = None,
+    fmr: options.Fmr = None,
+    timeout: options.Timeout = None,
+    liveness: Annotated[
+        str | None, Option(metavar="off|turn", help="[default: turn for a camera, off for files]")
+    ] = None,
+    as_json: options.Json = False,
+    threads: options.Threads = None,
+    home: options.Home = None,
+    _: Annotated[
+        bool, Option("--help", callback=_show_help, is_eager=True, help="Show this message and exit.")
+    ] = False,
+) -> None:
+    """Answer accept or reject. Only an accept exits 0.
+
+    \b
+    edgeverify check noor photo.jpg
+    edgeverify check noor --camera
+    edgeverify check --camera --liveness off --json
+
+    Exits 0 accept, 1 reject, 2 wrong usage, 3 no face, 4 locked, 5 unknown person, 6 error.
+    """
+    began, code = time.monotonic(), None
+    name, files = None if name is None else options.person_name(name), options.one_source(paths, camera, device)
+    given = {"device": device, "rotation": rotation, "fmr": fmr, "timeout": timeout, "liveness": liveness}
+
+    def decisions() -> Iterator[Decision]:
+        try:
+            settings = options.settings_from(home, threads=threads, **given)
+            if files:
+                yield from _check_files(settings, name, files, settings.liveness if liveness else "off")
+            else:
+                yield _check_camera(settings, name, began)
+        except UsageError:
+            raise
+        except Exception as error:
+            yield Decision.error(error, name, str(files[0]) if files else device or "camera")
+
+    for decision in decisions():
+        if as_json:
+            say_json(decision.to_json())
+        else:
+            say(describe(decision))
+        code = code or decision.outcome.exit_code
+    raise typer.Exit(Outcome.ERROR.exit_code if code is None else code)
+
+
+def _check_files(settings: Settings, name: str | None, paths: list[Path], liveness: str) -> Iterator[Decision]:
+    from edgeverify.capture.files import expand
+    from edgeverify.verifier import Verifier
+
+    with Verifier(settings) as verifier:
+        for path in expand(paths):
+            try:
+                yield verifier.check(name, path, liveness=liveness)
+            except Exception as error:  # One bad file must not hide the answers for the others.
+                yield Decision.error(error, name, str(path))
+
+
+def _check_camera(settings: Settings, name: str | None, began: float) -> Decision:
+    from edgeverify.door.client import Service
+
+    if name is None:
+        from edgeverify.store.people import Store
+
+        with Store(settings.home) as store:
+            store.require_few()
+    if service := Service.running(settings):
+        return service.check(name, settings, note)
+    from edgeverify.capture.camera import Camera
+
+    with Camera(settings.device, settings.rotation) as camera:  # It opens while the models load.
+        from edgeverify.verifier import Verifier
+
+        with Verifier(settings) as verifier:
+            return verifier.check_camera(name, camera, deadline=began + settings.timeout, hint=note)
+
+
+def bench(
+    path: Annotated[Path | None, Argument(metavar="[PHOTO]", help="A photo to time, instead of a drawn face.")] = None,
+    camera: Annotated[bool, Option("--camera", help="Time a frame from the camera, and its frame rate.")] = False,
+    device: options.Device = None,
+    as_json: options.Json = False,
+    home: options.Home = None,
+) -> None:
+    """Time each stage on this machine, for each thread count, as a table to paste into a report.
+
+    \b
+    edgeverify bench
+    edgeverify bench --camera
+    """
+    from edgeverify.diagnostics.bench import run_bench
+    from edgeverify.door.client import open_camera
+
+    options.one_source([str(path)] if path else None, camera, device)
+    settings = options.settings_from(home, device=device)
+    with open_camera(settings) if camera or device else nullcontext() as source:
+        result = run_bench(settings, path, source)
+    if as_json:
+        say_json(result)
+        return
+    for key, value in result["about"].items():
+        say(f"- {key}: {value}")
+    columns = list(result["runs"][0])
+    say()
+    say(f"| {' | '.join(column.replace('_', ' ') for column in columns)} |")
+    say(f"|{'|'.join('-' * (len(column) + 1) + ':' for column in columns)}|")
+    for run in result["runs"]:
+        say(f"| {' | '.join(f'{run[column]:>{len(column)}g}' for column in columns)} |")
+
+
+def demo(
+    output: Annotated[Path | None, Option("--output", "-o", help="The picture.  [default: demo.png]")] = None,
+) -> None:
+    """Enrol and check a few people of the ORL set, in a scratch store. Needs no camera and no download.
+
+    \b
+    edgeverify demo
+    """
+    from edgeverify.diagnostics.demo import run_demo
+    from edgeverify.files import unused
+
+    checks = run_demo(saved := output or unused(Path("demo.png")))
+    say(
+        f"Enrolled {len({each.claimed for each in checks})} people from 5 photos each, with the built-in classic bundle."
+    )
+    say()
+    stages = STAGES[1:]
+    rows = [
+        [
+            each.claimed,
+            each.shown,
+            each.decision.outcome,
+            *(f"{value:.2f}" if value is not None else "" for value in (each.decision.score, each.decision.threshold)),
+            *(f"{each.decision.latency_ms[stage]:.1f}" for stage in stages),
+        ]
+        for each in checks
+    ]
+    say_table(
+        [["claim", "photo of", "outcome", "score", "threshold", *(f"{s} ms" for s in stages)], *rows], range(3, 9)
+    )
+    say()
+    for label, genuine in (("Genuine", True), ("Impostor", False)):
+        tried = [each.decision.accepted for each in checks if (each.claimed == each.shown) == genuine]
+        say(f"{label} attempts accepted: {sum(tried)} of {len(tried)}")
+    say(f"Located and registered faces: {saved} (photos by AT&T Laboratories Cambridge)")
+    say("Next, with your own face: edgeverify enroll, then edgeverify check --camera")

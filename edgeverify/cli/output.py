@@ -1,0 +1,65 @@
+"""Printing. Whatever a name or a path holds, it stays one line of plain text."""
+
+import json
+import logging
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from edgeverify.decision import Decision, Liveness
+from edgeverify.names import printable, without_secrets
+
+
+def say(line: str = "") -> None:
+    """A result, on standard output."""
+    print(printable(line), flush=True)
+
+
+def note(line: str) -> None:
+    """A hint, a warning or an error, on standard error."""
+    with suppress(OSError):
+        print(printable(without_secrets(line)), file=sys.stderr, flush=True)
+
+
+def say_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def say_names(label: str, names: Sequence[str]) -> None:
+    if names:
+        say(f"{label}: {', '.join(names)}")
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
+
+def say_table(rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:
+    """In columns; those whose indices are in `right` are set flush right."""
+    table, right = [[printable(cell) for cell in row] for row in rows], set(right)
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        print("  ".join(gaps[i] + cell if i in right else cell + gaps[i] for i, cell in enumerate(row)).rstrip())
+
+
+def describe(decision: Decision) -> str:
+    details = [] if decision.score is None else [f"score {decision.score:.2f}, threshold {decision.threshold:.2f}"]
+    if details:
+        details += [
+            f"liveness {Liveness(decision.liveness).replace('_', ' ')}",
+            f"{decision.latency_ms['total']:.0f} ms",
+        ]
+    who = " ".join(filter(None, (decision.name, decision.source and f"[{decision.source}]")))
+    return f"{decision.outcome} {who}: {decision.reason}" + (f" ({'; '.join(details)})" if details else "")
+
+
+class WarningPrinter(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(f"warning: {record.getMessage()}")

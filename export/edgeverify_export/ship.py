@@ -1,0 +1,24 @@
+"""Refits a shipped recipe, and writes the fitted part into the source tree."""
+
+import argparse
+from pathlib import Path
+
+from edgeverify_export.fit import fit_recipe
+from edgeverify_export.recipe import SHIPPED, read_recipe
+from edgeverify_export.shipped import ship
+
+SETS = ("lfw", "muct", "faces94", "faces95", "imm", "nuaa")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m edgeverify_export.ship", description=__doc__)
+    parser.add_argument("recipe", choices=SHIPPED)
+    parser.add_argument("faces", type=Path, help=f"the folder of the manifests of {', '.join(SETS)}")
+    parser.add_argument("--models", type=Path, help="a folder with YuNet and SFace, instead of their hub")
+    options = parser.parse_args()
+    sources = [options.faces / f"{name}.csv" for name in SETS]
+    print(ship(fit_recipe(read_recipe(options.recipe), sources, options.models)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""Tuning trials. Each data set is a site, whose people are enrolled from few and many pictures, good and poor."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from edgeverify.arrays import Array
+from edgeverify.bundle.archive import Bundle
+from edgeverify.bundle.networks import OnnxNetwork
+from edgeverify.dataset import Row
+from edgeverify_export.extract import Look
+from edgeverify_export.features import by_person, features_of, number_people
+from edgeverify_export.rates import Trials
+from edgeverify_export.recipe import Recipe
+from edgeverify_export.spaces import Space, View, columns_of
+
+GROUP_COLUMNS = ("sex", "gender", "ethnicity")
+SAMPLE_COUNTS = (1, 3, 8)
+_MOST_PICTURES, _MOST_OF_ONE = 1600, 20
+_LEAST_PEOPLE = 8
+"""In a group, or with a number of samples, for its tail to say anything."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    name: str
+    probes: Array
+    quality: Array
+    hard: Array
+    """(probes): whether it is a degraded copy."""
+    enrolments: list[tuple[Array, Array]]
+    """For each template, the features and quality of its samples."""
+    kinds: list[str]
+    """For each template, how it was enrolled."""
+    trials: Trials
+    groups: dict[str, Array]
+    """Whether each person is in the group."""
+
+    def templates(self, enrol_graph: bytes) -> Array:
+        enrol = OnnxNetwork(enrol_graph)
+        return np.stack([enrol(features=features, quality=quality)[0] for features, quality in self.enrolments])
+
+    def cells(self) -> Iterator[tuple[str, Trials]]:
+        """The parts of the site, in each of which the rate must hold."""
+        everyone = np.ones(self.trials.probes.max() + 1, bool)
+        for group, member in ({"everyone": everyone} | self.groups).items():
+            for kind in dict.fromkeys(self.kinds):
+                templates = (np.array(self.kinds) == kind) & member[self.trials.templates]
+                for hard in np.unique(self.hard):
+                    if templates.sum() >= _LEAST_PEOPLE or (group, kind) == ("everyone", self.kinds[0]):
+                        name = f"{self.name}, {group}, {kind}, {'poor' if hard else 'good'} probes"
+                        yield name, self.trials.only((self.hard == hard) & member[self.trials.probes], templates)
+
+
+def limited(rows: Sequence[Row]) -> list[Row]:
+    """At most a fixed number of pictures, of the people who have most: trials grow with its square."""
+    chosen: list[Row] = []
+    for photos in sorted(by_person(rows).values(), key=lambda photos: -min(len(photos), 4)):
+        if len(chosen) < _MOST_PICTURES:
+            chosen += photos[:_MOST_OF_ONE]
+    return chosen
+
+
+def build_site(front: Bundle, spaces: Mapping[View, Space], recipe: Recipe, rows: Sequence[Row]) -> Site | None:
+    """None if it shows fewer than two people."""
+    name, rows = Path(rows[0].dataset).stem, limited(rows)
+    looks = [Look(hard=hard, perturbed=recipe.perturb) for hard in range(1 + recipe.hard_copies)]
+    copies = [features_of(front, spaces, rows, look, f"tuning on {name}") for look in looks]
+    people, usable = number_people(rows), copies[0].found
+    if len(np.unique(people[usable])) < 2:
+        return None
+    enrolments, kinds, owners, used = [], [], [], []
+    for hard, features in enumerate(copies[:2]):
+        for count in SAMPLE_COUNTS:
+            for person in np.unique(people):
+                photos = np.flatnonzero((people == person) & features.found)
+                if len(photos) >= count:
+                    enrolments.append((features.values[photos[:count]], features.quality[photos[:count]]))
+                    kinds.append(f"{count} {'poor' if hard else 'good'} sample{'s' * (count > 1)}")
+                    owners.append(person)
+                    used.append(np.isin(np.arange(len(rows)), photos[:count]))
+    # A probe is never a copy of a picture that the template was made from.
+    probe_rows = np.concatenate([np.flatnonzero(features.found) for features in copies])
+    groups = {}
+    for column in GROUP_COLUMNS:
+        labels = np.array([photos[0].get(column).lower() for photos in by_person(rows).values()])
+        groups |= {f"{column} {label}": labels == label for label in np.unique(labels) if label}
+    return Site(
+        name=name,
+        probes=np.concatenate([features.values[features.found, 0] for features in copies]),
+        quality=np.concatenate([features.quality[features.found] for features in copies]),
+        hard=np.concatenate([np.full(features.found.sum(), index > 0) for index, features in enumerate(copies)]),
+        enrolments=enrolments,
+        kinds=kinds,
+        trials=Trials(people[probe_rows], np.array(owners), ~np.array(used).T[probe_rows]),
+        groups=groups,
+    )
+
+
+def seen_through(site: Site, spaces: Mapping[View, Space], kept: Mapping[View, Space]) -> Site:
+    """The site with only the features of the spaces that were kept."""
+    columns = np.r_[tuple(columns_of(spaces)[view] for view in kept)]
+    enrolments = [(features.take(columns, -1), quality) for features, quality in site.enrolments]
+    return replace(site, probes=site.probes.take(columns, -1), enrolments=enrolments)

@@ -1,0 +1,138 @@
+"""Everything that is set on `dev`: σ, the experts, their weights, and the normalisation of the fused score."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgeverify.arrays import Array
+from edgeverify.bundle.networks import OnnxNetwork
+from edgeverify.errors import InputError
+from edgeverify_export.experts import Scorer
+from edgeverify_export.fusion import Fusion, fit_fusion, select_experts
+from edgeverify_export.graphs.measures import DIRECTIONAL
+from edgeverify_export.normalising import fit_normaliser
+from edgeverify_export.rates import equal_error, error_rates, threshold_at
+from edgeverify_export.recipe import Expert, Recipe
+from edgeverify_export.sites import Site
+from edgeverify_export.spaces import Space, View, columns_of
+from edgeverify_export.system import CLIENT_SAMPLES, Client, Guard, System
+
+_IMPOSTOR_TRIALS, _GENUINE_TRIALS = 150_000, 10_000
+"""Drawn from each site, so that the largest does not outvote the others."""
+_TUNING_RATES = (1e-2, 3e-3, 1e-3)
+"""The lowest that small sites can show."""
+_GUARD_RATE = 1e-2
+_SYNTHETIC_IMPOSTORS = 200
+
+
+def _draw(mask: Array, count: int) -> Array:
+    """Flat indices of this many of the marked trials, with repeats if there are fewer."""
+    marked = np.flatnonzero(mask)
+    return np.sort(np.resize(np.random.default_rng(0).permutation(marked), count if len(marked) else 0))
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    site: Site
+    templates: Array
+    genuine: Array
+    impostor: Array
+
+
+def _error(recipe: Recipe, trials: Sequence[tuple[Array, Array]]) -> float:
+    """The mean over the sites, each at its own threshold."""
+    usable = [(genuine, impostor) for genuine, impostor in trials if len(genuine)]
+    if recipe.criterion == "eer":
+        return float(np.mean([equal_error(*pair)[1] for pair in usable]))
+    return float(np.mean([error_rates(g, i, threshold_at(i, rate))[1] for g, i in usable for rate in _TUNING_RATES]))
+
+
+def site_scores(system: System, site: Site, templates: Array) -> Array:
+    """(probes, templates), from the very graph that the board will run."""
+    score = OnnxNetwork(system.score_graph())
+    parts = np.array_split(np.arange(len(site.probes)), len(site.probes) // 32 + 1)
+    return np.concatenate(
+        [score(features=site.probes[p], quality=site.quality[p], templates=templates)[0] for p in parts]
+    )
+
+
+def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[Site]) -> tuple[System, Guard | None]:
+    """σ, the subset and the fusion. Also the guard that a door bundle would need, with `refused` still to be set."""
+    columns, ones = columns_of(spaces), np.ones(len(recipe.experts), np.float32)
+    plain = System(
+        scorers={e: Scorer(e.measure, spaces[e.view]) for e in recipe.experts},
+        fusion=Fusion("sum", 0 * ones, ones, ones),
+    )
+    drawn = [
+        _Drawn(
+            site,
+            site.templates(plain.enrol_graph()),
+            _draw(site.trials.genuine, _GENUINE_TRIALS),
+            _draw(site.trials.impostor, _IMPOSTOR_TRIALS),
+        )
+        for site in sites
+    ]
+    if not any(len(each.genuine) for each in drawn):
+        raise InputError("nobody in the tuning data has two pictures with a usable face; add pictures")
+
+    def trials_of(expert: Expert, scorer: Scorer) -> list[tuple[Array, Array]]:
+        part = columns[expert.view]
+        blocks = (scorer(each.site.probes[:, part], each.templates[:, part]).ravel() for each in drawn)
+        return [(block[each.genuine], block[each.impostor]) for block, each in zip(blocks, drawn, strict=True)]
+
+    scorers = {e: s.tuned(lambda each, e=e: _error(recipe, trials_of(e, each))) for e, s in plain.scorers.items()}
+    # For each site, the genuine and the impostor scores, each (trials, experts).
+    by_site = [
+        [np.stack(kind, axis=1) for kind in zip(*site, strict=True)]
+        for site in zip(*(trials_of(expert, scorer) for expert, scorer in scorers.items()), strict=True)
+    ]
+    genuine, impostor = (np.concatenate(kind) for kind in zip(*by_site, strict=True))
+
+    def fused(subset: list[int], rule: str = recipe.fusion) -> Fusion:
+        return fit_fusion(rule, genuine[:, subset], impostor[:, subset])
+
+    def error(subset: list[int]) -> float:
+        fusion = fused(subset)
+        return _error(recipe, [(fusion(g[:, subset]), fusion(i[:, subset])) for g, i in by_site])
+
+    sound = [index for index, expert in enumerate(recipe.experts) if expert.measure not in DIRECTIONAL]
+    chosen = select_experts(len(scorers), error, sound) if recipe.select else list(range(len(scorers)))
+    system = System(scorers={recipe.experts[i]: scorers[recipe.experts[i]] for i in chosen}, fusion=fused(chosen))
+    if recipe.research or set(chosen) <= set(sound):
+        return system, None
+    others = replace(fused(chosen, "sum"), weights=np.isin(chosen, sound).astype(np.float32))
+    floor = max(threshold_at(others(i[:, chosen]), _GUARD_RATE) for _, i in by_site)
+    return system, Guard(fusion=others, floor=floor, refused=0)
+
+
+def with_client_offsets(system: System, recipe: Recipe, sites: Sequence[Site]) -> System:
+    """The bundle's impostors are drawn from the tuning faces' mean and covariance, so none is a real person."""
+    random, probes = np.random.default_rng(0), np.concatenate([site.probes for site in sites])
+    mixing = random.standard_normal((_SYNTHETIC_IMPOSTORS, len(probes)), np.float32) / np.sqrt(len(probes))
+    impostors = (probes.mean(0) + mixing @ (probes - probes.mean(0))).astype(np.float16)
+    if recipe.criterion == "eer":
+        pairs = [site.trials.split(site_scores(system, site, site.templates(system.enrol_graph()))) for site in sites]
+        default = equal_error(*map(np.concatenate, zip(*pairs, strict=True)))[0]
+        return replace(system, client=Client(impostors=impostors, default=default, at_equal_error=True))
+    client = Client(impostors=impostors, default=0, at_equal_error=False)
+    enrol = OnnxNetwork(replace(system, client=client).enrol_graph())
+    # The global offset is the typical one of its own that a person would get.
+    filled = [
+        [np.resize(each, (CLIENT_SAMPLES, *each.shape[1:])) for each in pair] for s in sites for pair in s.enrolments
+    ]
+    default = float(np.median([enrol(features=features, quality=quality)[0][-1] for features, quality in filled]))
+    return replace(system, client=replace(client, default=default))
+
+
+def with_normaliser(system: System, sites: Sequence[Site]) -> System:
+    scores, quality, conditions = [], [], []
+    for site in sites:
+        templates = site.templates(system.enrol_graph())
+        probe, template = np.unravel_index(
+            _draw(site.trials.impostor, _IMPOSTOR_TRIALS // 3), site.trials.impostor.shape
+        )
+        scores.append(site_scores(system, site, templates)[probe, template])
+        quality.append(site.quality[probe])
+        conditions.append(templates[template, system.size : -1])
+    return replace(system, normaliser=fit_normaliser(*map(np.concatenate, (scores, quality, conditions))))
