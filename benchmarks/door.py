@@ -85,7 +85,7 @@ def with_conditions(scored: dict[str, Scored], probes: list[Row]) -> dict[str, S
 
 
 def pooled(scored: dict[str, Scored], names: Sequence[str], threshold: float) -> tuple[str, str]:
-    matches, impostors, misses, genuine = sum(scored[name].counts(threshold) for name in names)
+    matches, impostors, misses, genuine = np.sum([scored[name].counts(threshold) for name in names], axis=0)
     return f"{matches} of {impostors:,}, {matches / impostors:.1e}", f"{misses} of {genuine:,}, {misses / genuine:.2%}"
 
 
@@ -97,7 +97,15 @@ def report(title: str, scored: dict[str, Scored], threshold: float) -> None:
         fmr, fnmr = each.trials.rates(each.scores >= threshold)
         own = error_rates(genuine, impostor, threshold_at(impostor, 1e-4))[1]
         eer = equal_error(genuine, impostor)[1]
-        rows.append([name, rate_text(fmr.to_json()), f"{fnmr.errors} of {fnmr.trials}, {fnmr.value:.1%}", f"{own:.1%}", f"{eer:.2%}"])
+        rows.append(
+            [
+                name,
+                rate_text(fmr.to_json()),
+                f"{fnmr.errors} of {fnmr.trials}, {fnmr.value:.1%}",
+                f"{own:.1%}",
+                f"{eer:.2%}",
+            ]
+        )
     rows.append(["pooled, without lfw", *pooled(scored, ("gt", "muct", "london", "orl", "yale"), threshold), "", ""])
     rows.append([f"pooled: {'; '.join(EASY)}", *pooled(scored, EASY, threshold), "", ""])
     print_table(["Site", "FMR (95% interval)", "FNMR", "FNMR at the site's own 1e-4", "EER"], rows)
@@ -120,7 +128,11 @@ def one_photo(bundle: Bundle, data: dict[str, Site]) -> None:
         probes = [row for row in probes if row.get("condition") in ("", "controlled")]
         run = run_trials(bundle, [rows[0] for rows in by_person(enrolment).values()], probes)
         scored[name] = Scored(run.scores, run.trials)
-    print("{}, one enrolment photo, {}: FMR {}; FNMR {}\n".format(bundle.name, "; ".join(EASY), *pooled(scored, EASY, bundle.threshold(1e-4))))
+    print(
+        "{}, one enrolment photo, {}: FMR {}; FNMR {}\n".format(
+            bundle.name, "; ".join(EASY), *pooled(scored, EASY, bundle.threshold(1e-4))
+        )
+    )
 
 
 def plot(path: Path, systems: dict[str, tuple[dict[str, Scored], float]]) -> None:

@@ -32,10 +32,15 @@ def nearest(recipe: Recipe, pictures: Chunk, people: np.ndarray, left_out: int) 
 
 def main() -> None:
     rows = read_dataset(parser(__doc__).parse_args().faces / "yale.csv")
-    (pictures,), people = extract(build_front(["intensity"], "classic", False, None), rows, Look(), ""), number_people(rows)
+    (pictures,), people = (
+        extract(build_front(["intensity"], "classic", False, None), rows, Look(), ""),
+        number_people(rows),
+    )
     table = []
     for name, recipe in METHODS.items():
-        wrong = sum(not pictures.found[i] or nearest(recipe, pictures, people, i) != people[i] for i in range(len(rows)))
+        wrong = sum(
+            not pictures.found[i] or nearest(recipe, pictures, people, i) != people[i] for i in range(len(rows))
+        )
         table.append([name, f"{wrong} of {len(rows)}", f"{wrong / len(rows):.1%}"])
     print_table(["Method", "Errors", "Rate"], table)
 

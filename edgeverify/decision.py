@@ -83,7 +83,8 @@ class Decision:
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "Decision":
         fields = {name: entry[name] for name in cls.__dataclass_fields__}
-        return cls(**fields | {"outcome": Outcome(entry["outcome"]), "liveness": Liveness(entry["liveness"])})
+        fields.update(outcome=Outcome(entry["outcome"]), liveness=Liveness(entry["liveness"]))
+        return cls(**fields)
 
 
 class Stopwatch:

@@ -12,5 +12,6 @@ def needs_extra(task: str, extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise BundleError(
-            f"{task} needs the {extra} extra ({error.name} is missing); in the source folder run: pip install '.[{extra}]'"
+            f"{task} needs the {extra} extra ({error.name} is missing); "
+            f"in the source folder run: pip install '.[{extra}]'"
         ) from error

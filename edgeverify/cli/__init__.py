@@ -15,7 +15,7 @@ from edgeverify.decision import Outcome
 from edgeverify.errors import NoFaceError, UnknownPersonError, UsageError, explain
 
 USAGE, INTERRUPTED = 2, 130
-_EXIT_CODES = {
+_EXIT_CODES: dict[type, int] = {
     UsageError: USAGE,
     NoFaceError: Outcome.NO_FACE.exit_code,
     UnknownPersonError: Outcome.UNKNOWN_PERSON.exit_code,
@@ -39,8 +39,8 @@ app.command("list")(records.list_people)
 for command in (records.remove, records.unlock, records.log, door.serve, door.doctor, board.bench, board.demo):
     app.command()(command)
 app.command("relay-off")(door.relay_off)
-for command in (workstation.export, workstation.evaluate, workstation.study):
-    app.command()(command)
+for task in (workstation.export, workstation.evaluate, workstation.study):
+    app.command()(task)
 bundle.command("install")(records.install_bundle)
 bundle.command("show")(records.show_bundle)
 card.command("add")(people.add_card)
@@ -72,7 +72,7 @@ def run(arguments: list[str]) -> int:
         return INTERRUPTED
     except typer.TyperException as error:
         where = getattr(getattr(error, "ctx", None), "command_path", "edgeverify")
-        note(f"error: {error.format_message().rstrip('.')}; see: {where} --help")  # type: ignore[attr-defined]
+        note(f"error: {error.format_message().rstrip('.')}; see: {where} --help")
         return USAGE
     except (BrokenPipeError, SystemExit):  # Whoever read the output has gone.
         return Outcome.ERROR.exit_code

@@ -13,7 +13,7 @@ from edgeverify.cli import options
 from edgeverify.cli.output import describe, note, say, say_json, say_table
 from edgeverify.decision import STAGES, Decision, Outcome
 from edgeverify.errors import UsageError
-from edgeverify.settings import Settings
+from edgeverify.settings import FROM_ENVIRONMENT, Settings
 
 
 def _show_help(context: typer.Context, wanted: bool) -> None:
@@ -55,7 +55,7 @@ def check(
 
     def decisions() -> Iterator[Decision]:
         try:
-            settings = options.settings_from(home, threads=threads, **given)
+            settings = options.settings_from(home, FROM_ENVIRONMENT, threads=threads, **given)
             if files:
                 yield from _check_files(settings, name, files, settings.liveness if liveness else "off")
             else:
@@ -150,9 +150,8 @@ def demo(
     from edgeverify.files import unused
 
     checks = run_demo(saved := output or unused(Path("demo.png")))
-    say(
-        f"Enrolled {len({each.claimed for each in checks})} people from 5 photos each, with the built-in classic bundle."
-    )
+    people = len({each.claimed for each in checks})
+    say(f"Enrolled {people} people from 5 photos each, with the built-in classic bundle.")
     say()
     stages = STAGES[1:]
     rows = [

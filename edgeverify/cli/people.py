@@ -93,9 +93,7 @@ def _enrol_everyone(verifier: "Verifier", data: Path, add: bool, replace: bool, 
                 failed.append(name)
     say(f"store: {verifier.store.home}")
     if failed:
-        raise InputError(
-            f"{len(failed)} of {counted(len(everyone), 'person', 'people')} could not be enrolled; mend that and run this again"
-        )
+        raise InputError(f"{len(failed)} of {len(everyone)} could not be enrolled; mend that and run this again")
 
 
 def _read_secret(prompt: str) -> str:
@@ -166,9 +164,8 @@ def export_people(file: Path, passphrase_file: PassphraseFile = None, home: opti
         written, left_out = transfer.export_people(store, file, _passphrase(passphrase_file, confirm=True))
         if left_out:
             note(f"warning: left out {', '.join(left_out)}, who came as templates and have no samples")
-        say(
-            f"wrote {counted(len(written), 'person', 'people')} and {counted(len(store.removals()), 'removal')} to {file}"
-        )
+        people, removals = counted(len(written), "person", "people"), counted(len(store.removals()), "removal")
+        say(f"wrote {people} and {removals} to {file}")
 
 
 def import_people(

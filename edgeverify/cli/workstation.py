@@ -1,5 +1,6 @@
 """The commands that need the `export` extra."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,9 +43,8 @@ def export(
     if bundle.manifest["research"]:
         note("warning: this bundle is for research: evaluate runs it, and bundle install refuses it")
     else:
-        say(
-            f"threshold {bundle.threshold(1e-4):.2f} at FMR 1e-4; on the board, run: edgeverify bundle install {output.name}"
-        )
+        say(f"threshold {bundle.threshold(1e-4):.2f} at FMR 1e-4")
+        say(f"on the board, run: edgeverify bundle install {shlex.quote(output.name)}")
 
 
 def evaluate(
@@ -100,9 +100,8 @@ def _print_evaluation(summary: dict[str, Any], data: Path) -> None:
     say_names("not enrolled, for want of a usable face", summary["not_enrolled"])
     say()
     point = "its research threshold" if summary["research"] else f"the threshold for FMR {summary['target_fmr']:g}"
-    say(
-        f"{summary['bundle']} at {point}: {counted(summary['people'], 'person', 'people')}, {counted(summary['probes'], 'probe')}"
-    )
+    people, probes = counted(summary["people"], "person", "people"), counted(summary["probes"], "probe")
+    say(f"{summary['bundle']} at {point}: {people}, {probes}")
     parts = {"all": summary} | {
         f"{c} {value}": rates for c, values in summary["by"].items() for value, rates in values.items()
     }

@@ -137,7 +137,7 @@ def _camera(verifier: Verifier, snapshot: Path | None, turn: bool, hint: Hint) -
                 times.append(frame.time)
                 sighting = tracker.follow(frame)
                 if sighting or not face:
-                    image, face = frame.image, sighting and sighting.face
+                    image, face = frame.image, sighting.face if sighting else None
                 if frame.time - times[0] >= _WATCH:
                     break
         rate = (len(times) - 1) / max(times[-1] - times[0], 1e-3)

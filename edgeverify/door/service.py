@@ -96,7 +96,7 @@ class DoorService:
 
     def _step(self) -> None:
         self._supervisor.alive()
-        self._report("camera", self._camera.fault and str(self._camera.fault))
+        self._report("camera", str(self._camera.fault or "") or None)
         if self._relay and self._relay.fault:
             raise DoorError(f"the relay could not be switched off: {self._relay.fault}; check it at once")
         try:

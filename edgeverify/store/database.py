@@ -24,7 +24,9 @@ CREATE TABLE people (
 );
 CREATE TABLE samples (person TEXT NOT NULL REFERENCES people ON DELETE CASCADE, sealed BLOB NOT NULL);
 CREATE INDEX samples_by_person ON samples (person);
-CREATE TABLE cards (tag BLOB PRIMARY KEY, person TEXT NOT NULL REFERENCES people ON DELETE CASCADE, sealed BLOB NOT NULL);
+CREATE TABLE cards (
+    tag BLOB PRIMARY KEY, person TEXT NOT NULL REFERENCES people ON DELETE CASCADE, sealed BLOB NOT NULL
+);
 CREATE INDEX cards_by_person ON cards (person);
 CREATE TABLE removals (key TEXT PRIMARY KEY, name TEXT NOT NULL, removed REAL NOT NULL);
 """

@@ -48,7 +48,8 @@ class Scorer:
     def tensor(self, probe: Tensor, template: Tensor) -> Tensor:
         """Frozen into a larger graph."""
         assert self.space.cohort is not None and not self.clients
-        world = World(*map(probe.graph.constant, (self.space.cohort, self.sigma, self._precision)))
+        constant = probe.graph.constant
+        world = World(constant(self.space.cohort), constant(self.sigma), constant(self._precision))
         return MEASURES[self.measure](probe, template, world)
 
     def __call__(self, probes: Array, templates: Array) -> Array:

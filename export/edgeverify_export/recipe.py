@@ -89,7 +89,7 @@ def read_recipe(which: str) -> Recipe:
     path = RECIPES / f"{which}.toml" if which in SHIPPED else Path(which)
     if not path.is_file():
         raise InputError(f"the recipe {which} is not a file, nor a shipped recipe; {suggestion(which, SHIPPED)}")
-    table = {"name": path.stem} | read_toml(path)
+    table: dict[str, Any] = {"name": path.stem} | read_toml(path)
     _known_keys(table, [field.name for field in fields(Recipe)], path)
     entries = table.pop("experts", None)
     if not isinstance(entries, list) or not entries or not all(isinstance(entry, dict) for entry in entries):

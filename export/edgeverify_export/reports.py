@@ -46,7 +46,7 @@ def rate_text(rate: dict[str, Any]) -> str:
 def support_text(summary: dict[str, Any]) -> str:
     pairs, target = f"{summary['pairs']:,} pairs of people", summary["target_fmr"]
     if summary["fmr"]["low"] > target and not summary["research"]:
-        return f"The false match rate here is significantly above {target:g}; tighten it with: edgeverify export --calibrate"
+        return f"The false match rate here is significantly above {target:g}; run: edgeverify export --calibrate"
     if summary["lowest_supported_rate"] > target:
         return (
             f"This data is too small to support a rate of {target:g}: its {pairs} can show "

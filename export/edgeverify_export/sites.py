@@ -19,7 +19,7 @@ from edgeverify_export.spaces import Space, View, columns_of
 GROUP_COLUMNS = ("sex", "gender", "ethnicity")
 SAMPLE_COUNTS = (1, 3, 8)
 _MOST_PICTURES, _MOST_OF_ONE = 1600, 20
-_LEAST_PEOPLE = 8
+LEAST_PEOPLE = 8
 """In a group, or with a number of samples, for its tail to say anything."""
 
 
@@ -49,7 +49,7 @@ class Site:
             for kind in dict.fromkeys(self.kinds):
                 templates = (np.array(self.kinds) == kind) & member[self.trials.templates]
                 for hard in np.unique(self.hard):
-                    if templates.sum() >= _LEAST_PEOPLE or (group, kind) == ("everyone", self.kinds[0]):
+                    if templates.sum() >= LEAST_PEOPLE or (group, kind) == ("everyone", self.kinds[0]):
                         name = f"{self.name}, {group}, {kind}, {'poor' if hard else 'good'} probes"
                         yield name, self.trials.only((self.hard == hard) & member[self.trials.probes], templates)
 
@@ -83,7 +83,7 @@ def build_site(front: Bundle, spaces: Mapping[View, Space], recipe: Recipe, rows
                     used.append(np.isin(np.arange(len(rows)), photos[:count]))
     # A probe is never a copy of a picture that the template was made from.
     probe_rows = np.concatenate([np.flatnonzero(features.found) for features in copies])
-    groups = {}
+    groups: dict[str, Array] = {}
     for column in GROUP_COLUMNS:
         labels = np.array([photos[0].get(column).lower() for photos in by_person(rows).values()])
         groups |= {f"{column} {label}": labels == label for label in np.unique(labels) if label}

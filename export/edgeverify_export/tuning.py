@@ -81,7 +81,10 @@ def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[S
         blocks = (scorer(each.site.probes[:, part], each.templates[:, part]).ravel() for each in drawn)
         return [(block[each.genuine], block[each.impostor]) for block, each in zip(blocks, drawn, strict=True)]
 
-    scorers = {e: s.tuned(lambda each, e=e: _error(recipe, trials_of(e, each))) for e, s in plain.scorers.items()}
+    def tuned(expert: Expert) -> Scorer:
+        return plain.scorers[expert].tuned(lambda scorer: _error(recipe, trials_of(expert, scorer)))
+
+    scorers = {expert: tuned(expert) for expert in recipe.experts}
     # For each site, the genuine and the impostor scores, each (trials, experts).
     by_site = [
         [np.stack(kind, axis=1) for kind in zip(*site, strict=True)]

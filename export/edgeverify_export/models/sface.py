@@ -113,11 +113,13 @@ def convert_sface(original: bytes) -> bytes:
     convolutions[0].kernel = convolutions[0].kernel[..., ::-1] / 128  # It was trained on (RGB − 127.5) / 128.
     out, side, channels = _Writer(), CROP.width, 3
     image = out.tensor((1, side, side, channels))
-    x = out.op("ADD", [image, out.constant(np.float32([-127.5]))], (1, side, side, channels), lite.AddOptionsT())
+    x = out.op(
+        "ADD", [image, out.constant(np.array([-127.5], np.float32))], (1, side, side, channels), lite.AddOptionsT()
+    )
     for layer in convolutions:
         padding = lite.Padding.SAME
         if layer.stride > 1:  # SAME would pad only the far sides, where ONNX pads both.
-            margins = out.constant(np.int32([[0, 0], [1, 0], [1, 0], [0, 0]]))
+            margins = out.constant(np.array([[0, 0], [1, 0], [1, 0], [0, 0]], np.int32))
             x = out.op("PAD", [x, margins], (1, side + 1, side + 1, channels))
             padding = lite.Padding.VALID
         side, channels = side // layer.stride, len(layer.kernel)

@@ -67,7 +67,7 @@ def parts_of(protocol: str, rows: Sequence[Row]) -> tuple[Part, Part] | str:
 
 
 def _part(protocol: str, rows: Sequence[Row]) -> Part:
-    enrolment, probes = {}, []
+    enrolment, probes = {}, list[Row]()
     people = sorted(by_person(rows).values(), key=lambda photos: len(photos) < 2)
     for photos in people[:MOST_CLIENTS]:
         own = [row for row in photos if not is_attack(row)]

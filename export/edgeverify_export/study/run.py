@@ -96,7 +96,7 @@ def run_study(data: Path, train: Sequence[Path], folder: Path, grid: Grid, model
         experiment = cache().cache(run_experiment)
         outcomes = in_parallel(experiment, [(pair, spaces, setups) for pair in groups.values()], "protocols")
         for (protocol, pair), findings in zip(groups.items(), outcomes, strict=True):
-            study.rows |= {(protocol, registration, *key): result for key, result in findings.results.items()}
+            study.rows |= {(protocol, registration, s, kind): r for (s, kind), r in findings.results.items()}
             curves[protocol, registration] = findings.sigma_curves
             _write_scores(folder / "scores" / f"{protocol}-{registration}.npz", findings, pair, protocols[protocol])
     if study.rows:

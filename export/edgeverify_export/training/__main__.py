@@ -16,19 +16,19 @@ from edgeverify_export.training.learned import train_learned
 from edgeverify_export.training.material import empty_scenes, labelled_faces, with_bystanders
 from edgeverify_export.training.refiner import train_refiner
 
-STEPS = {"detector": 14_000, "refiner": 45_000, "learned": 32_000}
+STEPS = {"detector": 10_000, "refiner": 24_000, "learned": 15_000}
 
 
-def train(name: str, faces: Path, output: Path, models: Path | None, steps: int) -> bytes:
+def train(name: str, faces: Path, models: Path | None, steps: int) -> bytes:
     torch.manual_seed(0)
     random = np.random.default_rng(0)
     if name == "learned":  # Thresholds are set on `dev`, so this network must not have seen it.
         teacher = LiteNetwork(convert_sface(hub.fetch(hub.SFACE, models)))
         return train_learned(labelled_faces(faces, ("world",)), teacher, steps, random)
     examples, scenes = labelled_faces(faces, ("world", "dev")), empty_scenes(faces)
-    if name == "refiner":
-        return train_refiner(examples, scenes, OnnxNetwork((output / "detector.onnx").read_bytes()), steps, random)
     yunet = OnnxNetwork(convert_yunet(hub.fetch(hub.YUNET, models)))
+    if name == "refiner":
+        return train_refiner(examples, scenes, yunet, steps, random)
     return train_detector([with_bystanders(example, yunet) for example in examples], scenes, steps, random)
 
 
@@ -44,7 +44,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     options.output.mkdir(parents=True, exist_ok=True)
     for name in options.only or STEPS:
-        model = train(name, options.faces, options.output, options.models, round(STEPS[name] * options.length))
+        model = train(name, options.faces, options.models, round(STEPS[name] * options.length))
         (options.output / f"{name}.onnx").write_bytes(model)
 
 

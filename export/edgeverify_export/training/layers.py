@@ -88,5 +88,5 @@ def translate(layer: nn.Module, x: Tensor) -> Tensor:
         kernel, bias = layer.weight.detach().numpy().astype(np.float16), layer.bias.detach().numpy()
         return x.op("Conv", kernel, bias, strides=layer.stride, pads=layer.padding * 2)
     if isinstance(layer, nn.Upsample):
-        return x.op("Resize", np.float32([]), np.float32([1, 1, 2, 2]), mode="nearest")
+        return x.op("Resize", np.zeros(0), np.array([1.0, 1, 2, 2]), mode="nearest")
     raise TypeError(f"no translation for {layer}")

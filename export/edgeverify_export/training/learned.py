@@ -23,8 +23,8 @@ _KEPT_FACE = Face((MEAN_FACE + 0.5) * _KEPT_SIDE / sface.CROP.width - 0.5)
 
 
 def _network() -> nn.Sequential:
-    stages = Conv(3, 32, 2, 5), Conv(32, 64, 2), residual(64), Conv(64, 128, 2), residual(128), residual(128)
-    return nn.Sequential(*stages, Conv(128, 48, size=1), nn.Conv2d(48, 128, (7, 6)))
+    stages = Conv(3, 24, 2, 5), Conv(24, 48, 2), residual(48), Conv(48, 96, 2), residual(96)
+    return nn.Sequential(*stages, Conv(96, 48, size=1), nn.Conv2d(48, 128, (7, 6)))
 
 
 def _smooth_noise(random: np.random.Generator, cells: tuple[int, int]) -> Array:
@@ -64,7 +64,7 @@ def _lessons(examples: list[Example], teacher: Network, count: int, random: np.r
 
 
 def train_learned(examples: list[Example], teacher: Network, steps: int, random: np.random.Generator) -> bytes:
-    crops, targets = _lessons(examples, teacher, 4 * steps, random)
+    crops, targets = _lessons(examples, teacher, 3 * steps, random)
     network = _network()
 
     def view(index: int) -> Image:

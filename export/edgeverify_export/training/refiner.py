@@ -27,7 +27,7 @@ def _network() -> nn.Sequential:
 
 
 def _false_finds(detector: Network, scenes: list[Image]) -> list[tuple[Image, Face]]:
-    """What the detector half takes for faces, in scenes turned and mirrored every way."""
+    """What a detector half takes for faces, in scenes turned and mirrored every way."""
     views = [np.rot90(scene[:, ::way], turns).copy() for scene in scenes for turns in range(4) for way in (1, -1)]
     return [(view, face) for view in views for side in (160, 256, 480) for face in detect(detector, view, side, 0.15)]
 
@@ -79,7 +79,7 @@ def train_refiner(
         others = [_non_face(examples, finds, random) for _ in range(NEGATIVES)]
         grey = as_batch(np.stack([harden(crop) for crop in (*others, *crops)])[..., None])
         output = network((grey - grey.mean((2, 3), True)) / (grey.std((2, 3), keepdim=True) + 1)).flatten(1)
-        moves = torch.from_numpy(np.float32([(face.points - CROP.targets).ravel() / _STEP for face in faces]))
+        moves = torch.from_numpy(np.array([(face.points - CROP.targets).ravel() / _STEP for face in faces])).float()
         error = nn.functional.smooth_l1_loss(output[NEGATIVES:, 1:], moves, beta=0.03, reduction="none")
         return (error * weights).mean() + 0.5 * nn.functional.binary_cross_entropy_with_logits(output[:, 0], labels)
 
