@@ -1,12 +1,19 @@
-"""What the benchmarks share: their arguments, their tables and the peer's model files."""
+"""What the benchmarks share: their arguments, their tables, a scratch store and the peer's model files."""
 
 import argparse
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import onnx
 
+from edgeverify.bundle.archive import Bundle
+from edgeverify.dataset import Row, read_dataset
 from edgeverify.files import cache_folder
+from edgeverify.install import install
+from edgeverify.verifier import Verifier
+from edgeverify_export.features import by_person
 from edgeverify_export.models import hub
 from edgeverify_export.models.sface import plain_weights
 
@@ -22,6 +29,18 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(map(str, row))} |")
     print(flush=True)
+
+
+def people_of(faces: Path, name: str, split: str) -> dict[str, list[Row]]:
+    rows = [row for row in read_dataset(faces / f"{name}.csv") if row.get("split") == split]
+    return {person: photos for (_, person), photos in by_person(rows).items()}
+
+
+@contextmanager
+def scratch_store(bundle: Bundle, **settings: object) -> Iterator[Verifier]:
+    with tempfile.TemporaryDirectory() as folder, Verifier(Path(folder, "store"), **settings) as verifier:
+        install(verifier.store, bundle)
+        yield verifier
 
 
 def peer_models(models: Path | None) -> tuple[str, str]:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from common import parser, peer_models, print_table
 from matplotlib.figure import Figure
-from peer import THRESHOLD, Peer
 
+from common import parser, peer_models, print_table
 from edgeverify.bundle.archive import Bundle
 from edgeverify.capture.photos import read_photo
 from edgeverify.dataset import Row, read_dataset
@@ -20,6 +19,7 @@ from edgeverify_export.features import by_person, number_people
 from edgeverify_export.rates import Trials, equal_error, error_curve, error_rates, threshold_at
 from edgeverify_export.reports import rate_text
 from edgeverify_export.shipped import shipped_bundle
+from peer import THRESHOLD, Peer
 
 Site = tuple[list[Row], list[Row]]
 PEER_TIGHTENED = 0.54

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from common import parser, print_table
 
+from common import parser, print_table
 from edgeverify.bundle.engine import Engine
 from edgeverify.bundle.networks import Network, OnnxNetwork
 from edgeverify.capture.files import media_in

@@ -6,8 +6,8 @@ Fisherfaces should make far fewer errors than eigenfaces.
 from dataclasses import replace
 
 import numpy as np
-from common import parser, print_table
 
+from common import parser, print_table
 from edgeverify.dataset import read_dataset
 from edgeverify_export.experts import Scorer
 from edgeverify_export.extract import Chunk, Look, extract

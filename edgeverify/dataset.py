@@ -106,6 +106,8 @@ def read_table(source: Path, required: tuple[str, ...]) -> list[tuple[int, dict[
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         for row in itertools.islice(reader, skipped + 1, None):
             values = [value.strip() for value in row]
+            if any("\n" in cell for column, cell in zip(header, row, strict=False) if column in _COLUMNS):
+                raise InputError(f"{source} has a cell that runs on to line {reader.line_num}; close its quote")
             if not any(values):
                 continue
             cells = dict(zip(header, values + [""] * len(header), strict=False))

@@ -167,7 +167,7 @@ class Fold:
             ends = np.cumsum([len(copies) for copies in group.held_back])
             genuine = np.split(tuned.fusion(self.scores(tuned.scorers, group, "held_back")), ends[:-1])
             impostors = tuned.fusion(
-                self.scores(tuned.scorers, self.group, "client" if group is self.group else "impostors")
+                self.scores(tuned.scorers, group, "client" if group is self.group else "impostors")
             )
             for client, own in enumerate(genuine):
                 others = self.group.found & ((self.group.trials.probes != client) | (group is not self.group))

@@ -16,7 +16,7 @@ from edgeverify_export.models import sface
 from edgeverify_export.training.layers import Conv, as_batch, optimise, residual, translate
 from edgeverify_export.training.material import Example, draw, shaken
 
-BATCH = 96
+BATCH = 64
 _KEPT_SIDE = 84
 """The lessons are kept in memory at this size."""
 _KEPT_FACE = Face((MEAN_FACE + 0.5) * _KEPT_SIDE / sface.CROP.width - 0.5)

@@ -1,0 +1,77 @@
+"""The default bundle, on real faces."""
+
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from common import peer_models
+from edgeverify import Verifier
+from edgeverify.bundle.networks import LiteNetwork
+from edgeverify.capture.video import Recording
+from edgeverify.dataset import read_dataset
+from edgeverify.face.register import MEAN_FACE, Crop
+from edgeverify_export.shipped import shipped_bundle
+from rig import MjpegCamera
+from scenes import ANA, FACES, MODELS, face, needs_shared, orl
+
+pytestmark = needs_shared
+
+
+@pytest.fixture(autouse=True)
+def _models(monkeypatch):
+    monkeypatch.setenv("EDGEVERIFY_MODELS", str(MODELS))
+
+
+def gt(person, session):
+    return [row.path for row in read_dataset(FACES / "gt.csv") if (row.person, row.get("session")) == (person, session)]
+
+
+def test_first_run_builds_neural(cli):
+    assert cli("enroll", "one", *gt("s01", "1")).code == 0
+    probes = gt("s01", "3")[0], gt("s02", "3")[0], sorted((FACES / "no-face").iterdir())[0]
+    lines = cli("check", "one", *probes, "--json").lines
+    assert [(line["bundle"], line["outcome"]) for line in lines] == [
+        ("neural", o) for o in ("accept", "reject", "no_face")
+    ]
+
+
+def test_a_talking_video_as_a_camera_and_as_a_stream(cli):
+    own, other = sorted((FACES / "clips/talking").iterdir())[:2]
+    assert cli("enroll", "one", "--camera", "--device", own).code == 0
+    for clip, code in ((own, 0), (other, 1)):
+        assert cli("check", "one", "--camera", "--device", clip, "--liveness", "off").code == code
+        with MjpegCamera(*(frame.image for frame in Recording(clip).frames()), rate=25) as stream:
+            assert cli("check", "one", "--camera", "--device", stream.url, "--liveness", "off").code == code
+    assert cli("check", "one", "--camera", "--device", own, "--json").json["liveness"] == "failed"
+
+
+def test_a_bundle_with_people_works_in_a_second_store(cli, tmp_path):
+    (tmp_path / "members/one").mkdir(parents=True)
+    for path in gt("s01", "1"):
+        shutil.copy(path, tmp_path / "members/one")
+    assert cli("export", "-o", "door.evb", "--people", "members").code == 0
+    assert (tmp_path / "door.evb").stat().st_size <= 12_000_000
+    assert "added: one" in cli("bundle", "install", "door.evb").out
+    assert [cli("check", "one", gt(person, "3")[0]).code for person in ("s01", "s02")] == [0, 1]
+
+
+def test_upgrading_keeps_everyone_enrolled(cli, home):
+    assert "rebuilt 2 templates" in cli("bundle", "install", "neural").out
+    assert [cli("check", name, orl(ANA, 6)).code for name in ("ana", "ben")] == [0, 1]
+
+
+def test_twins_get_a_warning(empty_home):
+    rows = [row for row in read_dataset(FACES / "muct.csv") if row.get("split") == "twins"]
+    people = {row.person: [each.path for each in rows if each.person == row.person][:4] for row in rows}
+    with Verifier(empty_home) as verifier:
+        warnings = [warning for name, paths in people.items() for warning in verifier.enroll(name, paths).warnings]
+    assert any("looks like" in warning for warning in warnings)
+
+
+def test_the_converted_sface_agrees_with_opencv():
+    crop = Crop(112, 112, MEAN_FACE).cut(cv2.multiply(face(ANA), (0.6, 0.8, 1.0, 0)), MEAN_FACE - (10, 0))
+    theirs = cv2.FaceRecognizerSF.create(peer_models(MODELS)[1], "").feature(crop)[0]
+    ours = LiteNetwork(shipped_bundle("neural", MODELS).members["sface.tflite"])(image=crop[None])[0][0]
+    assert ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs) > 0.998

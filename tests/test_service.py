@@ -1,0 +1,171 @@
+"""The resident service, as a child process with a stream for a camera and a file for a relay."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from edgeverify.door.protocol import MAX_REQUEST_BYTES
+from edgeverify.store.lockouts import WALK_UP, Lockouts
+from rig import Door, MjpegCamera
+from scenes import ANA, BEN, STRANGER, face, head_turn, orl, scene, wall
+
+OWNER, OTHER = scene(face(ANA)), scene(face(STRANGER))
+
+
+@pytest.fixture
+def camera():
+    with MjpegCamera(OWNER) as stream:
+        yield stream
+
+
+@pytest.fixture
+def serve(cli, home, camera, tmp_path):
+    cli("card", "add", "ana", "0042")
+
+    @contextmanager
+    def start(*arguments, **settings):
+        settings = {"relay": f"file:{tmp_path / 'pin'}", "pulse": 0.1, "liveness": "off", "timeout": 5} | settings
+        (home / "config.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
+        with Door(home, "--device", camera.url, "--reader", "stdin", *arguments) as door:
+            yield door
+        assert door.process.returncode in (0, -9)
+
+    return start
+
+
+@pytest.fixture
+def pin(tmp_path):
+    return lambda: "".join((tmp_path / "pin").read_text().split())
+
+
+def show(camera, *pictures):
+    camera.show(*pictures)
+    time.sleep(0.4)
+
+
+@pytest.mark.parametrize(("active_low", "levels"), [(False, "0100"), (True, "1011")])
+def test_only_an_accept_pulses_the_relay(serve, pin, active_low, levels):
+    with serve(relay_active_low=active_low) as door:
+        assert door.present("9999")["outcome"] == "unknown_person"
+        assert door.ask("open", name="ben")["outcome"] == "reject"
+        assert pin() == levels[0]
+        assert door.present("0042")["outcome"] == "accept"
+    assert pin() == levels
+
+
+def test_after_a_crash_in_mid_pulse_relay_off_switches_it_off(cli, serve, pin):
+    with serve(pulse=30) as door:
+        door.present("0042")
+        door.process.kill()
+    assert pin() == "01" and cli("relay-off").code == 0 and pin().endswith("0")
+    with serve() as door:
+        assert door.ask("status")["faults"] == {}
+
+
+def test_a_check_drives_nothing_and_a_door_request_sets_nothing(cli, serve, pin, tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGEVERIFY_LIVENESS", "off")
+    with serve(liveness="turn", timeout=1.5, on_accept=["touch", str(tmp_path / "ran")]) as door:
+        assert cli("check", "ana", "--camera", "--liveness", "off", "--timeout", 5).code == 0
+        assert cli("check", "ana", orl(ANA)).code == 0
+        for setting in ({"liveness": "off"}, {"fmr": 0.01}, {"device": "a.mp4"}):
+            assert door.ask("open", name="ana", **setting)["outcome"] == "error"
+        assert door.ask("open", name="ana")["liveness"] == "failed"
+    assert "1" not in pin() and not (tmp_path / "ran").exists()
+
+
+def test_a_card_and_a_turn_open_the_door_with_hints(serve, camera, pin):
+    with serve(liveness="turn", timeout=15) as door:
+        camera.show(*head_turn(face(ANA), 90))
+        *events, result = door.send(b'{"request": "open", "card": "0042"}\n')
+    assert (result["outcome"], result["liveness"]) == ("accept", "passed") and "1" in pin()
+    assert any("turn your head" in event.get("hint", "") for event in events)
+
+
+def test_a_hook_gets_text_and_a_time_limit_and_does_not_delay_the_door(cli, serve, camera, tmp_path):
+    name, note = "$(touch x); {reason}", tmp_path / "note"
+    cli("enroll", name, orl(STRANGER))
+    code = f"import os, sys, time; open({str(note)!r}, 'w').write(f'{{os.getpid()}} {{sys.argv[1]}}'); time.sleep(60)"
+    with serve(on_accept=[sys.executable, "-c", code, "{name}"], hook_timeout=2) as door:
+        show(camera, OTHER)
+        assert door.ask("open", name=name)["outcome"] == "accept"
+        time.sleep(3)
+        pid, given = note.read_text().split(" ", 1)
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid), 0)
+    assert given == name
+
+
+def test_commands_borrow_the_camera_and_changes_count_at_once(cli, serve, camera):
+    with serve() as door:
+        show(camera, *head_turn(face(STRANGER), 90))
+        assert cli("enroll", "cy").code == 0
+        assert door.ask("open", name="cy")["outcome"] == "accept"
+        assert "the service is running" in cli("doctor").out
+        cli("remove", "cy")
+        assert door.ask("open", name="cy")["outcome"] == "unknown_person"
+        show(camera, OWNER)
+        cli("card", "remove", "0042")
+        assert door.present("0042")["outcome"] == "unknown_person"
+        assert cli("serve").refused(6, "already runs")
+
+
+def test_a_client_imports_neither_numpy_nor_opencv(serve):
+    code = "import sys; from edgeverify.cli import run; print(run(['check']), {'numpy', 'cv2'} & set(sys.modules))"
+    with serve():
+        assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("0 set()\n")
+
+
+def test_a_lost_camera_is_reported_and_reopened(serve, camera):
+    with serve() as door:
+        door.ask("check", name="ana")
+        camera.unplug()
+        assert door.wait_for("fault")["part"] == "camera"
+        door.wait_for("recovered")
+        assert door.present("0042")["outcome"] == "accept"
+
+
+def test_walk_up_starts_once_for_each_face_and_its_lock_spares_cards(serve, camera, home):
+    camera.show(wall())
+    with serve("--walk-up") as door:
+        camera.show(scene(face(BEN)))
+        result = door.wait_for("result")
+        assert (result["outcome"], result["name"], result["trigger"]) == ("accept", "ben", "walk_up")
+        time.sleep(2.5)
+        assert door.events.empty()
+        for _ in range(5):
+            Lockouts(home).fail([WALK_UP])
+        camera.show(wall())
+        time.sleep(1.5)
+        camera.show(OWNER)
+        assert door.wait_for("result")["outcome"] == "locked"
+        assert door.present("0042")["outcome"] == "accept"
+
+
+def test_idle_it_writes_nothing_and_feeds_the_watchdog(serve, home, tmp_path, monkeypatch):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in home.iterdir()}
+
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("notify")
+        systemd.settimeout(20)
+        monkeypatch.setenv("NOTIFY_SOCKET", "notify")
+        monkeypatch.setenv("WATCHDOG_USEC", "1000000")
+        with serve():
+            before = files()
+            assert [systemd.recv(99) for _ in range(5)] == [b"READY=1", *[b"WATCHDOG=1"] * 4]
+            assert files() == before and (home / "door.sock").stat().st_mode & 0o777 == 0o600
+
+
+def test_faulty_requests_get_an_error_and_the_service_goes_on(serve, pin):
+    lines = [b"\n", b"\xff\n", b"[]\n", b"[" * 8000 + b"\n", b"x" * (MAX_REQUEST_BYTES + 9), b'{"request": []}\n']
+    lines += [b'{"request": "open", "name": null}\n', b'{"request": "open", "name": "\\ud800"}\n']
+    with serve() as door:
+        assert {door.send(line)[-1]["outcome"] for line in lines} == {"error"}
+        assert door.ask("open", card="\ud800")["outcome"] == "unknown_person" and pin() == "0"
+        assert door.present("0042")["outcome"] == "accept"
