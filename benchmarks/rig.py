@@ -1,4 +1,4 @@
-"""A door on the desk: a scripted camera, one that is an MJPEG server on loopback, and the service as a child process."""
+"""A door on the desk: a scripted camera, an MJPEG camera on loopback, and the service as a child process."""
 
 import json
 import queue

@@ -10,7 +10,7 @@ import numpy as np
 from common import parser, print_table
 from edgeverify.dataset import read_dataset
 from edgeverify_export.experts import Scorer
-from edgeverify_export.extract import Chunk, Look, extract
+from edgeverify_export.extract import Chunk, Look, digests, extract
 from edgeverify_export.features import number_people
 from edgeverify_export.front import build_front
 from edgeverify_export.recipe import Expert, Recipe
@@ -22,9 +22,9 @@ METHODS = {
 }
 
 
-def nearest(recipe: Recipe, pictures: Chunk, people: np.ndarray, left_out: int) -> int:
+def nearest(recipe: Recipe, pictures: Chunk, people: np.ndarray, prints: np.ndarray, left_out: int) -> int:
     """The person of the nearest picture, in a space fitted without this picture or any copy of it."""
-    others = pictures.found & (np.array(pictures.digests) != pictures.digests[left_out])
+    others = pictures.found & (prints != prints[left_out])
     (space,) = fit_spaces(recipe, lambda: [replace(pictures, found=others)], people, others).values()
     features = next(run_on(embed_graph([space]), [pictures]))[1][:, 0]
     return people[others][Scorer("euclidean", space)(features[[left_out]], features[others]).argmax()]
@@ -36,10 +36,10 @@ def main() -> None:
         extract(build_front(["intensity"], "classic", False, None), rows, Look(), ""),
         number_people(rows),
     )
-    table = []
+    table, prints = [], np.array(digests(rows))
     for name, recipe in METHODS.items():
         wrong = sum(
-            not pictures.found[i] or nearest(recipe, pictures, people, i) != people[i] for i in range(len(rows))
+            not pictures.found[i] or nearest(recipe, pictures, people, prints, i) != people[i] for i in range(len(rows))
         )
         table.append([name, f"{wrong} of {len(rows)}", f"{wrong / len(rows):.1%}"])
     print_table(["Method", "Errors", "Rate"], table)

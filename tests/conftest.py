@@ -9,10 +9,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from edgeverify import Verifier
-from edgeverify.bundle.archive import classic_bundle
+from edgeverify.bundle.archive import classic_bundle, read_bundle
 from edgeverify.cli import run
 from edgeverify.install import install
-from scenes import ANA, BEN, photos
+from scenes import ANA, BEN, FIXTURES, photos
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -56,6 +56,13 @@ def empty_home(tmp_path, monkeypatch):
 def home(empty_home, _two_people):
     """A store with the classic bundle, in which ana and ben are enrolled."""
     return shutil.copytree(_two_people, empty_home)
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """The path of another bundle than classic, with no people."""
+    (tmp_path / "tiny.evb").write_bytes(read_bundle(FIXTURES / "format-1.evb").with_people({}).pack())
+    return tmp_path / "tiny.evb"
 
 
 @pytest.fixture

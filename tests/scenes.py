@@ -10,6 +10,7 @@ from edgeverify.capture.photos import read_photo
 from edgeverify.diagnostics.demo import orl_folder
 
 ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
 SHARED = ROOT.parent / "shared"
 FACES, MODELS = SHARED / "faces", SHARED / "models"
 needs_shared = pytest.mark.skipif(not FACES.is_dir(), reason="needs the face sets and models in ../shared")

@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 from edgeverify.bundle.archive import Bundle, classic_bundle, read_bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.errors import BundleError
-from scenes import ANA, ROOT, STRANGER, orl, people_folder
+from scenes import ANA, FIXTURES, STRANGER, orl, people_folder
 
-FORMAT_1 = ROOT / "tests/fixtures/format-1.evb"
-TINY = read_bundle(FORMAT_1)
+TINY = read_bundle(FIXTURES / "format-1.evb").with_people({})
 
 
 def resealed(members=(), **manifest):
@@ -95,20 +94,20 @@ def test_a_fuzzed_manifest_is_refused_or_works(cli, tmp_path, key, value):
 
 
 def test_a_bundle_of_format_1_opens_whole(cli):
-    assert cli("bundle", "install", FORMAT_1.with_name("format-1-people.evb")).code == 0
-    assert cli("check", "drawn", FORMAT_1.with_name("drawn.png")).code == 0
+    assert cli("bundle", "install", FIXTURES / "format-1.evb").code == 0
+    assert cli("check", "drawn", FIXTURES / "drawn.png").code == 0
 
 
-def test_another_bundle_rebuilds_every_template(cli, home):
+def test_another_bundle_rebuilds_every_template(cli, home, tiny):
     before = cli("check", "ana", orl(ANA, 2), "--json").json
-    assert "rebuilt 2 templates" in cli("bundle", "install", FORMAT_1).out
+    assert "rebuilt 2 templates" in cli("bundle", "install", tiny).out
     between = cli("check", "ana", orl(ANA, 2), "--json").json
     cli("bundle", "install", "classic")
     assert between["outcome"] == "accept" and between["score"] != before["score"]
     assert cli("check", "ana", orl(ANA, 2), "--json").json["score"] == before["score"]
 
 
-def test_people_travel_in_a_bundle_and_are_never_overwritten_stranded_or_restored(cli, home, tmp_path, names):
+def test_people_travel_in_a_bundle_and_are_never_overwritten_stranded_or_restored(cli, home, tiny, tmp_path, names):
     members = people_folder(tmp_path / "members", [STRANGER, "s10"])
     (members / "s10").rename(members / "ana")
     assert cli("export", "-o", "door.evb", "--recipe", "classic", "--people", members).code == 0
@@ -116,7 +115,7 @@ def test_people_travel_in_a_bundle_and_are_never_overwritten_stranded_or_restore
     assert f"added: {STRANGER}" in ran.out and "kept as already enrolled: ana" in ran.out
     assert [cli("check", STRANGER, orl(STRANGER, 6)).code, cli("check", "ana", orl("s10")).code] == [0, 1]
     assert b"people.json" not in (home / "store.sqlite").read_bytes()
-    assert cli("bundle", "install", FORMAT_1).refused(6, STRANGER, "templates only")
+    assert cli("bundle", "install", tiny).refused(6, STRANGER, "templates only")
     cli("remove", STRANGER)
     assert "removed earlier" in cli("bundle", "install", "door.evb").out
     assert names() == ["ana", "ben"]

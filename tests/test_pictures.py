@@ -12,8 +12,9 @@ import pytest
 
 from edgeverify.capture.photos import read_photo
 from edgeverify.diagnostics.bench import time_command
+from edgeverify.diagnostics.drawing import drawn_face
 from rig import COMMAND
-from scenes import ANA, BEN, ROOT, face, orl, save, scene, video, wall
+from scenes import ANA, BEN, FIXTURES, face, orl, save, scene, video, wall
 
 TURNS = PIL.Image.Transpose
 UNDO = {
@@ -89,9 +90,7 @@ def test_sixteen_bits(tmp_path, photo, scores_alike, suffix, grey):
 
 @pytest.mark.parametrize("name", ["IMG_1.HEIC", "renamed.jpg"])
 def test_heic(tmp_path, name):
-    from edgeverify.diagnostics.drawing import drawn_face
-
-    (tmp_path / name).write_bytes((ROOT / "tests/fixtures/drawn-sideways.heic").read_bytes())
+    (tmp_path / name).write_bytes((FIXTURES / "drawn-sideways.heic").read_bytes())
     assert cv2.absdiff(read_photo(tmp_path / name)[0], drawn_face()).mean() < 4
 
 

@@ -18,9 +18,8 @@ from edgeverify.names import name_key
 from edgeverify.store import log
 from edgeverify.store.people import Store
 from rig import COMMAND
-from scenes import ANA, BEN, ROOT, STRANGER, orl, photos
+from scenes import ANA, BEN, FIXTURES, STRANGER, orl, photos
 
-FIXTURES = ROOT / "tests" / "fixtures"
 KILLED_AT_STATEMENT = """
 import itertools, os, sys
 from edgeverify.cli import run
@@ -37,7 +36,7 @@ sys.exit(run(sys.argv[2:]))
 CHANGES = {
     "enroll": ["enroll", "ana", str(orl(STRANGER)), "--replace"],
     "remove": ["remove", "ana"],
-    "install": ["bundle", "install", str(FIXTURES / "format-1.evb")],
+    "install": ["bundle", "install", "tiny.evb"],
 }
 
 
@@ -48,7 +47,7 @@ def contents(home):
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_kill_after_any_statement_leaves_the_old_state_or_the_new(home, tmp_path, change):
+def test_a_kill_after_any_statement_leaves_the_old_state_or_the_new(home, tiny, tmp_path, change):
     old, states = contents(home), []
     for point in range(30):
         copy = shutil.copytree(home, tmp_path / str(point))
@@ -64,7 +63,7 @@ def test_a_kill_after_any_statement_leaves_the_old_state_or_the_new(home, tmp_pa
 
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("room", [0, 9_000, 200_000])
-def test_a_full_disk_leaves_the_old_state(home, change, room):
+def test_a_full_disk_leaves_the_old_state(home, tiny, change, room):
     old = contents(home)
     ran = subprocess.run(
         [*COMMAND, *CHANGES[change]],

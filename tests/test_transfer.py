@@ -2,7 +2,7 @@
 
 import pytest
 
-from scenes import ANA, BEN, ROOT, STRANGER, orl, photos
+from scenes import ANA, BEN, FIXTURES, STRANGER, orl, photos
 
 
 @pytest.fixture
@@ -14,8 +14,8 @@ def door(cli, home, tmp_path, monkeypatch):
     return lambda name, *arguments: cli(*arguments, "--home", tmp_path / name)
 
 
-def test_a_member_who_left_stays_out_of_both_doors_after_a_stale_file(cli, door):
-    door("back", "bundle", "install", ROOT / "tests/fixtures/format-1.evb")
+def test_a_member_who_left_stays_out_of_both_doors_after_a_stale_file(cli, door, tiny):
+    door("back", "bundle", "install", tiny)
     for name in ("front", "back"):
         assert "added: ana, ben" in door(name, "people", "import", "old.evp").out
         assert door(name, "check", "ana", orl(ANA, 2)).code == 0
@@ -72,5 +72,5 @@ def test_export_overwrites_nothing_else(cli, door, tmp_path):
 
 
 def test_a_people_file_of_format_1_opens_whole(door):
-    assert "added: drawn" in door("front", "people", "import", ROOT / "tests/fixtures/format-1.evp").out
+    assert "added: drawn" in door("front", "people", "import", FIXTURES / "format-1.evp").out
     assert door("front", "list", "--json").json["cards"] == 1

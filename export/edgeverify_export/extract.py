@@ -70,28 +70,41 @@ class Chunk:
     quality: Array
     sources: dict[str, Array]
     """Each (rows, copies, …)."""
-    digests: list[str]
-    """Equal for identical pictures."""
 
 
 def extract(front: Bundle, rows: Sequence[Row], look: Look, label: str) -> Iterator[Chunk]:
-    require_files(rows)
-    size, compute = _CHUNK // 8 if look.perturbed else _CHUNK, cache().cache(_chunk, ignore=["front", "rows"])
     identity = {key: value for key, value in front.manifest.items() if key not in ("eye_shifts", "digest")}
+    compute = cache().cache(_chunk, ignore=["rows", "front"])
+    return _in_chunks(compute, rows, _CHUNK // 8 if look.perturbed else _CHUNK, label, front, identity, look)
+
+
+def digests(rows: Sequence[Row]) -> list[str]:
+    """Equal for identical pictures, however they are saved."""
+    parts = _in_chunks(cache().cache(_digests, ignore=["rows"]), rows, _CHUNK, "comparing pictures")
+    return [digest for part in parts for digest in part]
+
+
+def _in_chunks(compute: Any, rows: Sequence[Row], size: int, label: str, *more: object) -> Iterator[Any]:
+    """What is not in the cache is computed first, in parallel. The results are then read one at a time."""
+    require_files(rows)
     jobs = []
     for start in range(0, len(rows), size):
         part = rows[start : start + size]
         files = [
             (str(row.path.resolve()), (stat := row.path.stat()).st_size, stat.st_mtime_ns, row.eyes) for row in part
         ]
-        jobs.append((front, part, look, repr((_VERSION, identity, files))))
+        jobs.append((part, repr((_VERSION, files)), *more))
     missing = [job for job in jobs if not compute.check_call_in_cache(*job)]
     for _ in in_parallel(compute.call_and_shelve, missing, label):
         pass
     return (compute(*job) for job in jobs)
 
 
-def _chunk(front: Bundle, rows: Sequence[Row], look: Look, key: str) -> Chunk:
+def _digests(rows: Sequence[Row], key: str) -> list[str]:
+    return [hashlib.sha256(read_photo(row.path)[0].data).hexdigest() for row in rows]
+
+
+def _chunk(rows: Sequence[Row], key: str, front: Bundle, identity: object, look: Look) -> Chunk:
     cv2.setNumThreads(1)
     engine = Engine(front)
     shifts = front.manifest["eye_shifts"][: None if look.perturbed else 1]
@@ -99,15 +112,14 @@ def _chunk(front: Bundle, rows: Sequence[Row], look: Look, key: str) -> Chunk:
     kept -= {entry["crop"] for entry in front.manifest["embedders"].values()}
     blank = engine.sources(engine.register(np.zeros((1, 1, 3), np.uint8), [MEAN_FACE] * len(shifts)))
     sources = {name: np.zeros((len(rows), *blank[name].shape), blank[name].dtype) for name in kept}
-    found, quality, digests = np.zeros(len(rows), bool), np.zeros((len(rows), len(MEASURES)), np.float32), []
+    found, quality = np.zeros(len(rows), bool), np.zeros((len(rows), len(MEASURES)), np.float32)
     for index, row in enumerate(rows):
         image, scale = read_photo(row.path)
-        digests.append(hashlib.sha256(image.data).hexdigest())
         face = _marked(engine, image, np.reshape(row.eyes, (2, 2)) / scale) if look.marked and row.eyes else None
         face = face or engine.locator.main_face(image)
         if face and look.hard:
             # The copy is located afresh, so that it also has the locator's errors on a poor picture.
-            random = np.random.default_rng([zlib.crc32(digests[-1].encode()), look.hard])
+            random = np.random.default_rng([zlib.crc32(image.data), look.hard])
             image = degrade(image, face, random, random.uniform(0.5, 1.1))
             face = engine.locator.refine(image, face)
         if face is None or (measured := measure_quality(image, face)).fault:
@@ -117,7 +129,7 @@ def _chunk(front: Bundle, rows: Sequence[Row], look: Look, key: str) -> Chunk:
         for name, values in engine.sources(crops).items():
             if name in kept:
                 sources[name][index] = values
-    return Chunk(found=found, quality=quality, sources=sources, digests=digests)
+    return Chunk(found=found, quality=quality, sources=sources)
 
 
 def _marked(engine: Engine, image: Image, eyes: Array) -> Face:

@@ -10,7 +10,7 @@ from edgeverify.arrays import Array
 from edgeverify.bundle.archive import Bundle
 from edgeverify.dataset import Row
 from edgeverify.errors import InputError
-from edgeverify_export.extract import Chunk, Look, extract
+from edgeverify_export.extract import Chunk, Look, digests, extract
 from edgeverify_export.recipe import Recipe
 from edgeverify_export.spaces import Space, View, embed_graph, fit_spaces, run_on
 
@@ -38,19 +38,15 @@ class Features:
     """(rows, copies, features)."""
     found: Array
     quality: Array
-    digests: list[str]
 
 
 def features_of(front: Bundle, spaces: Mapping[View, Space], rows: Sequence[Row], look: Look, label: str) -> Features:
-    values, found, quality, digests = [], [], [], []
+    values, found, quality = [], [], []
     for chunk, output in run_on(embed_graph(spaces.values()), extract(front, rows, look, label)):
         values.append(output)
         found.append(chunk.found)
         quality.append(chunk.quality)
-        digests += chunk.digests
-    return Features(
-        values=np.concatenate(values), found=np.concatenate(found), quality=np.concatenate(quality), digests=digests
-    )
+    return Features(values=np.concatenate(values), found=np.concatenate(found), quality=np.concatenate(quality))
 
 
 def train_spaces(front: Bundle, recipe: Recipe, rows: Sequence[Row], marked: bool = False) -> dict[View, Space]:
@@ -68,18 +64,13 @@ def train_spaces(front: Bundle, recipe: Recipe, rows: Sequence[Row], marked: boo
     return fit_spaces(recipe, chunks, number_people(every), np.array([photos[row.identity] > 1 for row in every]))
 
 
-def require_apart(front: Bundle, training: Sequence[Row], test: Sequence[Row]) -> None:
+def require_apart(training: Sequence[Row], test: Sequence[Row]) -> None:
     """Nobody, and no picture, may be on both sides."""
     people = {(row.path.resolve().parent, row.person) for row in training} | {row.identity for row in training}
     for row in test:
         if row.identity in people or (row.path.resolve().parent, row.person) in people:
             raise InputError(f"{row.person} of {row.dataset} is in both the training and the test data; keep one")
-
-    def digests(rows: Sequence[Row]) -> dict[str, Row]:
-        chunks = extract(front, rows, Look(), "pictures")
-        return dict(zip((digest for chunk in chunks for digest in chunk.digests), rows, strict=True))
-
-    trained = digests(training)
-    for digest, row in digests(test).items():
+    trained = dict(zip(digests(training), training, strict=True))
+    for digest, row in zip(digests(test), test, strict=True):
         if digest in trained:
             raise InputError(f"{row.path} is the same picture as {trained[digest].path}, which is trained on; keep one")

@@ -52,7 +52,7 @@ def fit_recipe(recipe: Recipe, sources: Sequence[Path], models: Path | None) -> 
     sets = [read_photos(source) for source in dict.fromkeys(path.resolve() for path in sources)]
     world, dev = split_sets(sets)
     front = build_front(recipe.channels, recipe.detector, recipe.perturb, models)
-    require_apart(front, world, [row for rows in dev for row in rows])
+    require_apart(world, [row for rows in dev for row in rows])
     spaces = train_spaces(front, recipe, world)
     sites = [site for rows in dev if (site := build_site(front, spaces, recipe, rows))]
     if not sites:

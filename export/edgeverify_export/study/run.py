@@ -85,7 +85,7 @@ def run_study(data: Path, train: Sequence[Path], folder: Path, grid: Grid, model
 
     recipe, setups = grid.recipe(), grid.setups()
     front = build_front(recipe.channels, recipe.detector, recipe.perturb, models)
-    require_apart(front, world, test)
+    require_apart(world, test)
     registrations = ["marked", "automatic"] if all(row.eyes for row in test) else ["automatic"]
     if len(registrations) == 1:
         study.notes.append("marked registration is skipped: it needs the eye columns filled for every picture")

@@ -16,7 +16,7 @@ from edgeverify_export.training.learned import train_learned
 from edgeverify_export.training.material import empty_scenes, labelled_faces, with_bystanders
 from edgeverify_export.training.refiner import train_refiner
 
-STEPS = {"detector": 5_000, "refiner": 11_000, "learned": 11_000}
+STEPS = {"detector": 5_000, "refiner": 11_000, "learned": 8_000}
 
 
 def train(name: str, faces: Path, models: Path | None, steps: int) -> bytes:
