@@ -33,8 +33,8 @@ class Pose:
 
     def moved_to(self, points: Array) -> Image:
         shifts = RBFInterpolator(np.r_[points, _RIM], np.r_[self.points - points, 0 * _RIM])(_GRID)
-        field = cv2.resize(shifts.reshape(_COARSE, _COARSE, 2), (SIDE, SIDE)) + np.dstack(np.mgrid[:SIDE, :SIDE][::-1])
-        x, y = field.astype(np.float32).transpose(2, 0, 1)
+        field = cv2.resize(shifts.reshape(_COARSE, _COARSE, 2), (SIDE, SIDE)).transpose(2, 0, 1)
+        x, y = (field + np.mgrid[:SIDE, :SIDE][::-1]).astype(np.float32)
         return cv2.remap(self.image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 

@@ -70,8 +70,8 @@ def soak(verifier: Verifier, photos: dict[str, list[Image]], attempts: int, mode
     pulses = verifier.store.home.with_name("pin").read_text().count("1")
     rows = [
         ["Attempts", ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())],
-        ["Wrong accepts", wrong],
-        ["Relay pulses", pulses],
+        ["Wrong accepts", str(wrong)],
+        ["Relay pulses", str(pulses)],
         ["Longest attempt, with a timeout of 3 s", f"{longest:.1f} s"],
         ["Peak MiB in each fifth of the run", ", ".join(f"{max(part):.0f}" for part in np.array_split(memory, 5))],
         ["Log", f"{sum(path.stat().st_size for path in verifier.store.home.glob('*.log')) / 1e6:.1f} MB"],
@@ -101,7 +101,7 @@ def passers_by(verifier: Verifier, owner: list[Image], others: list[Image], coun
             time.sleep(2)
             results = [event for event in door.events.queue if event["event"] == "result"]
             door.events.queue.clear()
-            rows.append([f"Attempts started by {count} passers-by", len(results)])
+            rows.append([f"Attempts started by {count} passers-by", str(len(results))])
             rows.append(["Lock-out after them", f"{verifier.lockouts.wait([DOOR, WALK_UP])} s"])
             camera.show(owner[-1])
             rows.append(["The owner, next", door.wait_for("result")["outcome"]])
