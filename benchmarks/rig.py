@@ -129,7 +129,9 @@ class Door:
         assert self.process.stdin
         self.process.stdin.write(card.encode() + b"\n")
         self.process.stdin.flush()
-        return self.wait_for("result")
+        while (result := self.wait_for("result"))["trigger"] != "card":
+            pass
+        return result
 
     def __enter__(self) -> Self:
         return self

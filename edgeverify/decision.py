@@ -75,7 +75,8 @@ class Decision:
 
     @classmethod
     def error(cls, error: BaseException, name: str | None = None, source: str = "") -> "Decision":
-        return cls(outcome=Outcome.ERROR, reason=without_secrets(explain(error)), name=name, source=source)
+        reason, source = without_secrets(explain(error)), without_secrets(source)
+        return cls(outcome=Outcome.ERROR, reason=reason, name=name, source=source)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"  # It is read once, and here a test may write a video before any is read.
 
 import pytest
 from hypothesis import HealthCheck, settings

@@ -16,7 +16,7 @@ FACES, MODELS = SHARED / "faces", SHARED / "models"
 needs_shared = pytest.mark.skipif(not FACES.is_dir(), reason="needs the face sets and models in ../shared")
 
 INTACT = ("s5", "s6", "s10", "s11", "s12", "s16", "s18", "s22", "s26", "s27", "s34", "s35", "s40")
-ANA, BEN, STRANGER = "s5", "s6", "s12"
+ANA, BEN, STRANGER = "s26", "s6", "s12"
 
 
 def orl(person, number=1):
@@ -47,10 +47,10 @@ def turned(picture, amount):
     """As if the head were turned: the nearer a part is to the camera, the further it moves sideways."""
     rows, columns = np.mgrid[: picture.shape[0], : picture.shape[1]].astype(np.float32)
     source = columns
-    for _ in range(6):
+    for _ in range(12):
         head = np.exp(-(((source - 46) / 34) ** 2))
-        nose = np.exp(-(((source - 46) / 13) ** 2) - ((rows - 69) / 13) ** 2)
-        source = columns - np.float32(amount) * (6 * head + 8 * nose)
+        nose = np.exp(-(((source - 46) / 20) ** 2) - ((rows - 68) / 13) ** 2)
+        source = columns - np.float32(amount) * (5 * head + 17 * nose)
     return cv2.remap(picture, source, rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 

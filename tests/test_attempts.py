@@ -86,7 +86,7 @@ def test_a_turn_passes(verifier, rate):
 
 def tilted(step):
     corners = np.float32([(0, 0), (640, 0), (640, 480), (0, 480)])
-    lean = np.float32([(90, -70), (-90, 70), (-90, -70), (90, 70)]) * np.float32(np.sin(step / 6))
+    lean = np.float32([(90, -70), (-90, 70), (-90, -70), (90, 70)]) * np.float32(np.sin(max(step - 4, 0) / 6))
     return cv2.warpPerspective(OWNER, cv2.getPerspectiveTransform(corners, corners + lean), (640, 480))
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import sys
 import threading
 import time
@@ -110,7 +111,8 @@ def test_a_streams_password_reaches_no_message_or_log(cli, check, home):
         stream.show()
         runs += [check(url, "--timeout", 0.5), cli("enroll", "cy", "--device", url, "--timeout", 0.5)]
     assert [ran.code for ran in runs] == [0, 0, 6, 6]
-    assert "hunter2" not in str(runs) + "".join(path.read_text() for path in home.glob("*.log"))
+    said = str(runs) + "".join(path.read_text() for path in home.glob("*.log"))
+    assert re.findall(".{0,80}hunter2", said) == []
 
 
 @pytest.mark.parametrize("url", ["rtsp://u:se/cr@t@cam/live", "rtsp://u:se cr#t@cam", "http://cam/a?u=x&pw=secr@t"])

@@ -45,7 +45,7 @@ def test_the_json_of_a_check(cli, home):
 
 
 def test_with_several_files_the_first_that_fails_sets_the_code(cli, home):
-    ran = cli("check", "ana", orl(ANA, 6), orl(BEN, 6), "absent.png", orl(ANA, 7), "--json")
+    ran = cli("check", "ana", orl(ANA, 6), orl(BEN, 6), "absent.png", orl(ANA, 1), "--json")
     assert (ran.code, [line["outcome"] for line in ran.lines]) == (1, ["accept", "reject", "error", "accept"])
 
 

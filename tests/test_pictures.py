@@ -111,7 +111,8 @@ def test_sizes(tmp_path, scores_alike, picture):
 def test_locate_answers_in_the_pixels_of_a_huge_file(tmp_path, verifier):
     path = save(tmp_path / "a.jpg", scene(face(ANA), 20, (4000, 3000), wall((6000, 8000))))
     assert max(read_photo(path)[0].shape) <= 2000
-    assert np.mean(verifier.locate(path).eyes, axis=0) == pytest.approx((4000, 2950), abs=150)
+    expected = (np.array(verifier.locate(face(ANA)).eyes) - (46, 56)) * 20 + (4000, 3000)
+    assert np.array(verifier.locate(path).eyes) == pytest.approx(expected, abs=30)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "mp4"])

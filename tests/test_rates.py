@@ -53,14 +53,20 @@ def test_errors_of_one_pair_give_a_wider_interval_than_scattered_ones():
 
 def test_the_tail_of_each_cell_is_found_beyond_its_data():
     random = np.random.default_rng(0)
-    fitted = tail([random.normal(0, 1, 200_000), random.normal(1, 2, 5_000)])
+    fitted = tail([random.normal(0, 1, 200_000), random.normal(1, 2, 5_000)], [400, 70])
     assert fitted[0] == pytest.approx(stats.norm.isf(RATES), abs=0.2)
     assert fitted[1] == pytest.approx(stats.norm.isf(RATES, 1, 2), rel=0.08)
 
 
+def test_a_few_people_keep_their_mean_but_not_all_of_their_spread():
+    cell = np.random.default_rng(0).normal(0, 1, 50_000)
+    few, many = (tail([cell] * 9 + [1 + 1.2 * cell], [300] * 9 + [n])[-1, RATES == 1e-4] for n in (10, 300))
+    assert 1 + 3.72 < few < many == pytest.approx(1 + 1.2 * 3.72, abs=0.15)
+
+
 def test_a_heavy_tail_raises_the_threshold():
     heavy = stats.t(12)
-    threshold = tail([heavy.rvs(400_000, random_state=0)])[0, RATES == 1e-4]
+    threshold = tail([heavy.rvs(400_000, random_state=0)], [600])[0, RATES == 1e-4]
     assert heavy.sf(threshold) < 2e-4 < heavy.sf(heavy.isf(1e-2) * stats.norm.isf(1e-4) / stats.norm.isf(1e-2))
 
 
@@ -76,6 +82,14 @@ def test_the_normaliser_learns_that_two_dim_faces_look_alike():
     random = np.random.default_rng(0)
     quality, conditions = -random.random((50_000, 5)), -random.random((50_000, 6))
     impostor = random.normal(3 + quality[:, 1] * conditions[:, 1], np.exp(-0.5 * quality[:, 0]))
-    normaliser = fit_normaliser(impostor, quality, conditions)
+    normaliser = fit_normaliser(impostor, quality, conditions, np.zeros(50_000), 500)
     assert normaliser.centre[2, 2] == pytest.approx(1, abs=0.4)
     assert normaliser.spread[1, 0] == pytest.approx(-0.5, abs=0.15)
+
+
+def test_the_normaliser_does_not_take_a_difference_between_sites_for_one_of_quality():
+    random, sites = np.random.default_rng(0), np.arange(50_000) % 2
+    quality, conditions = random.normal(0, 0.1, (50_000, 5)), random.normal(0, 0.1, (50_000, 6))
+    quality[:, 0] -= sites
+    normaliser = fit_normaliser(random.normal(-sites), quality, conditions, sites, 500)
+    assert normaliser.centre[1, 0] == pytest.approx(0, abs=0.15)

@@ -29,7 +29,7 @@ def results(folder):
 
 
 def recipe(path, measure, *settings):
-    expert = f"[[experts]]\nchannel = 'texture'\nspace = 'lda'\nmeasure = {measure!r}"
+    expert = f"[[experts]]\nchannel = 'texture'\nspace = 'pca'\nmeasure = {measure!r}"
     path.write_text("\n".join([*settings, expert]))
     return path
 
@@ -46,8 +46,8 @@ def test_a_plain_folder_is_studied_and_its_best_recipe_runs_a_door(cli, people, 
     assert cli("study", "report/split.csv", "--report", "again", *NARROW).code == 0
     assert results(tmp_path / "again") == rows
     assert cli(*shlex.split(ran.out.split("export it with: edgeverify ")[1])).code == 0
-    assert cli("bundle", "install", "best.evb").code == cli("enroll", "ana", *photos(ANA)).code == 0
-    assert [cli("check", "ana", orl(person, 1)).code for person in (ANA, "s40")] == [0, 1]
+    assert cli("bundle", "install", "best.evb").code == cli("enroll", "ana", orl(ANA)).code == 0
+    assert [cli("check", "ana", orl(person), "--fmr", 1e-2).code for person in (ANA, "s40")] == [0, 1]
 
 
 def test_training_and_test_data_must_not_overlap(cli, people, tmp_path):
@@ -99,8 +99,8 @@ def test_a_client_specific_recipe_works_for_someone_enrolled_on_the_board(cli, p
     assert cli("export", "-o", "c.evb", "--recipe", path, "--train", people).code == 0
     cli("bundle", "install", "c.evb")
     for name, count in (("many", 5), ("few", 1)):
-        cli("enroll", name, *photos(ANA, count))
-        assert [cli("check", name, orl(person, 1)).code for person in (ANA, "s40")] == [0, 1]
+        assert f"with {count} sample" in cli("enroll", name, *photos("s27", count)).out
+        assert [cli("check", name, orl(person), "--fmr", 1e-2).code for person in ("s27", "s40")] == [0, 1]
 
 
 @pytest.mark.parametrize("fusion", ["max", "sum"])

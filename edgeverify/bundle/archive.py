@@ -73,6 +73,21 @@ class Bundle:
         """Below this, two enrolment samples are taken for two people."""
         return self.threshold(self.manifest["likeness_rate"])
 
+    def description(self) -> list[tuple[str, str]]:
+        """What it is, as labelled lines for a person to read."""
+        manifest, expert = self.manifest, "{channel} / {space} / {measure}, weight {weight:.2f}"
+        lowest = manifest["lowest_supported_rate"]
+        return [
+            ("bundle", f"{self.name} (format {manifest['format']}, digest {self.digest[:12]})"),
+            ("size", f"{sum(map(len, self.members.values())) / 1e6:.1f} MB"),
+            ("fusion", str(manifest["recipe"]["fusion"])),
+            *(("expert", expert.format(**each)) for each in manifest["experts"]),
+            *(("threshold", f"{self.threshold(rate):.2f} at FMR {rate:.0e}") for rate in (1e-2, 1e-3, 1e-4, 1e-5)),
+            ("supported", f"all its tuning data can show FMR {lowest:.0e}; lower, or in one group, it is extrapolated"),
+            ("trained on", ", ".join(entry["name"] for entry in manifest["training_sets"])),
+            *(("licence", f"{part}: {licence}") for part, licence in manifest["licences"].items()),
+        ]
+
     def people(self) -> dict[str, bytes]:
         """The templates that came with it, by name."""
         try:
@@ -146,6 +161,7 @@ def verified(bundle: Bundle, source: str) -> Bundle:
         raise BundleError(f"{source} does not match its checksums, so it was altered; copy or export it again")
     try:
         _check_manifest(bundle.manifest, set(bundle.members))
+        bundle.description()
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
         raise BundleError(f"{source} has a faulty manifest ({error!r}); export it again") from error
     return bundle

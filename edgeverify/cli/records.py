@@ -162,25 +162,4 @@ def show_bundle(as_json: options.Json = False, home: options.Home = None) -> Non
     with options.store_from(home) as store:
         if (bundle := store.bundle()) is None:
             raise StoreError(f"{store.home} has no bundle yet; run: edgeverify bundle install neural (or classic)")
-    manifest = bundle.manifest
-    if as_json:
-        say_json(manifest)
-        return
-    rows = [
-        ["bundle", f"{bundle.name} (format {manifest['format']}, digest {bundle.digest[:12]})"],
-        ["size", f"{sum(map(len, bundle.members.values())) / 1e6:.1f} MB"],
-        ["fusion", manifest["recipe"]["fusion"]],
-        *(
-            ["expert", "{channel} / {space} / {measure}, weight {weight:.2f}".format(**each)]
-            for each in manifest["experts"]
-        ),
-        *(["threshold", f"{bundle.threshold(rate):.2f} at FMR {rate:.0e}"] for rate in (1e-2, 1e-3, 1e-4, 1e-5)),
-        [
-            "supported",
-            f"its tuning data can show FMR {manifest['lowest_supported_rate']:.0e}; lower rates are extrapolated",
-        ],
-        ["trained on", ", ".join(entry["name"] for entry in manifest["training_sets"])],
-        *(["licence", f"{part}: {licence}"] for part, licence in manifest["licences"].items()),
-        ["store", str(store.home)],
-    ]
-    say_table(rows)
+    say_json(bundle.manifest) if as_json else say_table([*bundle.description(), ("store", str(store.home))])

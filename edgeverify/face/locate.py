@@ -16,7 +16,7 @@ FRAME_SIDES = (160, 320)
 """The same for a camera, where a face too small for these is too far away."""
 
 _MOST_PROPOSALS = 12
-_CONFIRMED = 0.5
+_CONFIRMED = 0.9
 _SAME_PLACE = 0.4
 _SETTLED = 0.02
 """In face widths: a refinement that moved less than this needs no other."""

@@ -61,7 +61,9 @@ def train_spaces(front: Bundle, recipe: Recipe, rows: Sequence[Row], marked: boo
             yield from extract(front, part, Look(marked=marked, hard=hard), "training pictures")
 
     every = [row for part in passes for row in part]
-    return fit_spaces(recipe, chunks, number_people(every), np.array([photos[row.identity] > 1 for row in every]))
+    repeated = np.array([photos[row.identity] > 1 for row in every])
+    sets = np.unique([row.dataset for row in every], return_inverse=True)[1]
+    return fit_spaces(recipe, chunks, number_people(every), repeated, sets)
 
 
 def require_apart(training: Sequence[Row], test: Sequence[Row]) -> None:

@@ -13,7 +13,7 @@ from edgeverify_export.models import hub
 from edgeverify_export.models.sface import convert_sface
 from edgeverify_export.models.yunet import convert_yunet
 
-_DETECTOR_SCORES = {"yunet": 0.5, "classic": 0.3}
+_DETECTOR_SCORES = {"yunet": 0.5, "classic": 0.5}
 _EYE_STEP = 0.04
 """In eye distances: about one pixel of the papers' 64×49."""
 

@@ -11,16 +11,24 @@ _RIDGE = 2e-3
 _TERMS = np.eye(1 + len(MEASURES), 1 + CONDITIONS, dtype=bool)
 """Each quality alone, and the product of the probe's and the template's same quality: two dim faces look alike."""
 _TERMS[0, :] = _TERMS[:, 0] = True
+_TERMS[1, :] = _TERMS[:, 1] = False  # TEMP
 
 
-def fit_normaliser(scores: Array, quality: Array, conditions: Array) -> Normaliser:
-    """Maximum likelihood of a normal curve, from impostor trials: (n), (n, measures) and (n, conditions)."""
+def fit_normaliser(scores: Array, quality: Array, conditions: Array, sites: Array, people: int) -> Normaliser:
+    """Maximum likelihood of a normal curve, from impostor trials: (n), (n, measures), (n, conditions) and (n).
+
+    Each site has a level of its own. Otherwise, that the small faces of web photos are also the most varied would
+    pass for an effect of size, and lower the threshold for every small face at a door.
+    """
     low, high = np.quantile(quality, (0.005, 0.995), axis=0)
     probe = np.c_[np.ones(len(scores)), quality.clip(low, high)]
     template = np.c_[np.ones(len(scores)), conditions.clip(np.r_[low, 0], np.r_[high, 1])]
     rows, columns = np.nonzero(_TERMS)
     terms, level, unit = probe[:, rows] * template[:, columns], scores.mean(), scores.std() + 1e-12
-    standard, ridge = (scores - level) / unit, np.tile(np.r_[0, np.full(len(rows) - 1, _RIDGE)], 2)
+    terms = np.c_[terms, sites[:, None] == np.unique(sites)]
+    caution = _RIDGE + 10 / people**2  # Among a few people, a kind of picture is mostly a kind of person.
+    ridge = np.tile(np.r_[0, np.full(len(rows) - 1, caution), np.full(terms.shape[1] - len(rows), _RIDGE / 100)], 2)
+    standard = (scores - level) / unit
 
     def cost(weights: Array) -> tuple[float, Array]:
         centre, spread = (terms @ weights.reshape(2, -1).T).T
@@ -29,7 +37,9 @@ def fit_normaliser(scores: Array, quality: Array, conditions: Array) -> Normalis
         return np.mean(spread + z * z / 2) + ridge @ weights**2 / 2, slope + ridge * weights
 
     forms = np.zeros((2, *_TERMS.shape))
-    forms[:, _TERMS] = optimize.minimize(cost, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x.reshape(2, -1)
+    fitted = optimize.minimize(cost, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x.reshape(2, -1)
+    forms[:, _TERMS] = fitted[:, : len(rows)]
+    forms[:, 0, 0] += fitted[:, len(rows) :].mean(1)
     forms[0] *= unit
     forms[:, 0, 0] += level, np.log(unit)
     return Normaliser(centre=forms[0], spread=forms[1], low=low, high=high)

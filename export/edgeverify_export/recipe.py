@@ -53,6 +53,7 @@ class Recipe:
     pca_dimensions: int = 200
     lda_dimensions: int = 120
     shrinkage: float = 0.05
+    whitening: float = 0.0
 
     @property
     def channels(self) -> list[str]:
@@ -81,7 +82,13 @@ _CHOICES: dict[str, Collection[str]] = {
     "space": SPACES,
     "measure": MEASURES,
 }
-_RANGES = {"hard_copies": (0, 8), "pca_dimensions": (1, 2000), "lda_dimensions": (1, 2000), "shrinkage": (1e-6, 1)}
+_RANGES = {
+    "hard_copies": (0, 8),
+    "pca_dimensions": (1, 2000),
+    "lda_dimensions": (1, 2000),
+    "shrinkage": (1e-6, 1),
+    "whitening": (0, 0.99),
+}
 
 
 def read_recipe(which: str) -> Recipe:

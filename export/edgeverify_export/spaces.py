@@ -94,12 +94,24 @@ def fit_lda(values: Array, people: Array, recipe: Recipe) -> Linear:
     return Linear(values.mean(0), lda.scalings_[:, : min(recipe.lda_dimensions, len(lda.classes_) - 1)])
 
 
+def whitened(linear: Linear, values: Array, weights: Array, strength: float) -> Linear:
+    """The projection that gave these values, with its widest directions narrowed.
+
+    Those directions hold what whole groups of people share, and so make the strangers of one site look alike.
+    """
+    covariance = np.atleast_2d(np.cov(values.T, aweights=weights))
+    sizes, vectors = np.linalg.eigh(covariance / covariance.diagonal().mean())
+    offset = np.linalg.lstsq(linear.matrix.T, np.average(values, 0, weights))[0]
+    return Linear(linear.mean + offset, linear.matrix @ vectors / np.sqrt(strength * sizes + 1 - strength))
+
+
 def fit_spaces(
-    recipe: Recipe, chunks: Callable[[], Iterable[Chunk]], people: Array, repeated: Array
+    recipe: Recipe, chunks: Callable[[], Iterable[Chunk]], people: Array, repeated: Array, sets: Array | None = None
 ) -> dict[View, Space]:
-    """`people` numbers each row of the chunks; `repeated` marks those of people with several photos."""
+    """`people` and `sets` number each row of the chunks; `repeated` marks those of people with several photos."""
     found = np.concatenate([chunk.found for chunk in chunks()])
     people, repeated = people[found], repeated[found]
+    sets = 0 * people if sets is None else sets[found]
     if len(np.unique(people[repeated])) < 3:
         raise InputError("the training data shows a face twice for fewer than 3 people; add people and pictures")
 
@@ -123,6 +135,9 @@ def fit_spaces(
         pca[channel] = Linear(fitted.mean_, fitted.components_.T)
         reduced = features(embed_graph([Space(parts={channel: pca[channel]})]), repeated)
         lda[channel] = Linear(fitted.mean_, fitted.components_.T @ fit_lda(reduced, people[repeated], recipe).matrix)
+        for kind in (pca, lda) if recipe.whitening else ():
+            values = features(embed_graph([Space(parts={channel: kind[channel]})]))
+            kind[channel] = whitened(kind[channel], values, 1 / np.bincount(sets)[sets], recipe.whitening)
 
     spaces = {}
     for channel, kind in dict.fromkeys(expert.view for expert in recipe.experts):

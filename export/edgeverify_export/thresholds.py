@@ -19,8 +19,10 @@ from edgeverify_export.sites import GROUP_COLUMNS, LEAST_PEOPLE, Site
 RATES = np.array([float(f"{digit}e-{power}") for power in range(1, 9) for digit in (3, 1)][1:])
 """Down to the strictest --fmr, shared among the most people and looks of one attempt."""
 _DEFAULT = RATES.tolist().index(1e-4)
-_ANCHOR = 1e-2
-"""The lowest rate that a small part of a site can show."""
+_UNSEEN_SLOPE = 1.25
+"""A tail that too few trials show is taken to be this much wider than a normal one."""
+_LEAST_VARIATION = 0.07
+"""How much the deviations of two cells are taken to differ in truth, at least."""
 _LEAST_ERRORS = 30
 """A point of the tail is fitted only if this many trials lie beyond it."""
 
@@ -35,22 +37,33 @@ class Calibration:
     measured: list[dict[str, Any]]
 
 
-def tail(cells: Sequence[Array]) -> Array:
+def tail(cells: Sequence[Array], people: Sequence[int]) -> Array:
     """(cells, rates): the score that each cell's impostors reach at each of `RATES`.
 
-    A cell gives only its median and its anchor. The shape beyond is that of all cells together, as a straight line
-    against the normal deviate. It is never thinner than a normal tail.
+    A cell gives only its mean and deviation. The shape of the tail is that of all cells together: as seen while there
+    are trials enough, then a straight line against the normal deviate. It is never thinner than a normal tail.
     """
-    middles, anchors = np.array([np.quantile(cell, (0.5, 1 - _ANCHOR)) for cell in cells]).T
-    widths = np.maximum(anchors - middles, 1e-6)
-    pooled = np.concatenate([(cell - m) / w for cell, m, w in zip(cells, middles, widths, strict=True)])
-    seen = np.geomspace(_ANCHOR, np.clip(_LEAST_ERRORS / len(pooled), 1e-4, _ANCHOR), 9)[1:]
-    across, up = stats.norm.isf(seen) - stats.norm.isf(_ANCHOR), np.quantile(pooled, 1 - seen) - 1
-    normal = 1 / stats.norm.isf(_ANCHOR)
-    slope = max(normal, across @ up / (across @ across)) if seen[-1] < _ANCHOR / 2 else 1.25 * normal
-    deviates = stats.norm.isf(RATES) - stats.norm.isf(_ANCHOR)
-    shape = 1 + deviates * np.where(deviates > 0, slope, normal)
-    return middles[:, None] + widths[:, None] * shape
+    means, spreads = np.array([(cell.mean(), cell.std() + 1e-6) for cell in cells]).T
+    pooled = np.concatenate([(cell - m) / s for cell, m, s in zip(cells, means, spreads, strict=True)])
+    seen = np.maximum(RATES, np.clip(_LEAST_ERRORS / len(pooled), 1e-4, RATES[0]))
+    reached, deviates = np.quantile(pooled, 1 - seen), stats.norm.isf(seen)
+    last = seen <= 30 * seen[-1]
+    slope = np.polyfit(deviates[last], reached[last], 1)[0] if seen[-1] < 1e-2 else _UNSEEN_SLOPE
+    shape = np.maximum(reached + max(slope, 1) * (stats.norm.isf(RATES) - deviates), stats.norm.isf(RATES))
+    return means[:, None] + _steadied(spreads, np.array(people))[:, None] * shape
+
+
+def _steadied(spreads: Array, people: Array) -> Array:
+    """Each deviation, drawn towards the usual one as far as its few pairs of people leave it to chance."""
+    logs = np.log(spreads)
+    real, chance = max(logs.std(), _LEAST_VARIATION) ** 2, 1 / np.maximum(people * (people - 1), 1)
+    return np.exp(logs + (np.median(logs) - logs) * chance / (chance + real))
+
+
+def _worst(cells: Sequence[tuple[Array, int]]) -> Array:
+    """Each cell is its impostor scores and the number of people claimed."""
+    scores, people = zip(*(cell for cell in cells if len(cell[0])), strict=True)
+    return tail(scores, people).max(0)
 
 
 def _table(thresholds: Array) -> list[list[float]]:
@@ -64,18 +77,18 @@ def calibrate(recipe: Recipe, sites: Sequence[Site], scores: Sequence[Array]) ->
     if recipe.criterion == "eer":  # A client-specific template holds its own threshold, as its offset.
         thresholds = np.full(len(RATES), 0.0 if recipe.threshold == "client" else equal_error(genuine, impostor)[0])
     else:
-        cells = [values[trials.impostor] for site, values in tuned for _, trials in site.cells()]
-        thresholds = tail([cell for cell in cells if len(cell)]).max(0)
+        cells = [(values, trials.impostor) for site, values in tuned for _, trials in site.cells()]
+        thresholds = _worst([(values[mask], int(mask.any(0).sum())) for values, mask in cells])
     default = float(thresholds[_DEFAULT])
     # Nearly all pairs of one person's photos must pass as one person, and few pairs of two people's.
-    likeness = np.exp(np.interp(np.quantile(genuine, 0.01), thresholds, np.log(RATES)))
+    likeness = np.exp(np.interp(np.quantile(genuine, 0.05), thresholds, np.log(RATES)))
     measured = []
     for site, values in tuned:
         fmr, fnmr = site.trials.rates(values >= default)
         measured.append({"site": site.name, "target_fmr": 1e-4, "fmr": fmr.to_json(), "fnmr": fnmr.to_json()})
     return Calibration(
         thresholds=_table(thresholds),
-        likeness_rate=float(np.clip(likeness, 1e-3, 3e-2)),
+        likeness_rate=float(np.clip(likeness, 1e-3, 1e-1)),
         lowest_supported_rate=min(1.0, 3 / sum(len(site.trials.pairs(values)) for site, values in tuned)),
         measured=measured,
     )
@@ -102,9 +115,9 @@ def calibrated_for_site(bundle: Bundle, data: Path) -> Bundle:
     if not trials.impostor.any():
         raise InputError(f"{data} shows a usable face for only one person; calibrating needs two or more")
     groups = [part for column in GROUP_COLUMNS if column in rows[0].columns for part in breakdown(run, column).values()]
-    masks = [part.impostor & trials.impostor for part in groups]
-    cells = [run.scores[trials.impostor], *(run.scores[mask] for mask in masks if mask.any(0).sum() >= LEAST_PEOPLE)]
-    needed = np.maximum(tail(cells).max(0), [threshold_at(cells[0], rate) for rate in RATES])
+    masks = [mask for part in groups if (mask := part.impostor & trials.impostor).any(0).sum() >= LEAST_PEOPLE]
+    cells = [(run.scores[mask], int(mask.any(0).sum())) for mask in (trials.impostor, *masks)]
+    needed = np.maximum(_worst(cells), [threshold_at(cells[0][0], rate) for rate in RATES])
     pairs = trials.pairs(run.scores)
     thresholds = _table(moved(np.array([bundle.threshold(rate) for rate in RATES]), needed, pairs))
     fmr, fnmr = run.trials.rates(run.scores >= thresholds[_DEFAULT][1])

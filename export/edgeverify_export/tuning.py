@@ -12,7 +12,7 @@ from edgeverify_export.experts import Scorer
 from edgeverify_export.fusion import Fusion, fit_fusion, select_experts
 from edgeverify_export.graphs.measures import DIRECTIONAL
 from edgeverify_export.normalising import fit_normaliser
-from edgeverify_export.rates import equal_error, error_rates, threshold_at
+from edgeverify_export.rates import equal_error, threshold_at
 from edgeverify_export.recipe import Expert, Recipe
 from edgeverify_export.sites import Site
 from edgeverify_export.spaces import Space, View, columns_of
@@ -20,8 +20,8 @@ from edgeverify_export.system import CLIENT_SAMPLES, Client, Guard, System
 
 _IMPOSTOR_TRIALS, _GENUINE_TRIALS = 150_000, 10_000
 """Drawn from each site, so that the largest does not outvote the others."""
-_TUNING_RATES = (1e-2, 3e-3, 1e-3)
-"""The lowest that small sites can show."""
+_DEVIATIONS = 3.72
+"""Where a normal tail holds 1e-4."""
 _GUARD_RATE = 1e-2
 _SYNTHETIC_IMPOSTORS = 200
 
@@ -41,11 +41,12 @@ class _Drawn:
 
 
 def _error(recipe: Recipe, trials: Sequence[tuple[Array, Array]]) -> float:
-    """The mean over the sites, each at its own threshold."""
+    """For a door: the sites' geometric mean FNMR, at the one threshold that the worst of them needs."""
     usable = [(genuine, impostor) for genuine, impostor in trials if len(genuine)]
     if recipe.criterion == "eer":
         return float(np.mean([equal_error(*pair)[1] for pair in usable]))
-    return float(np.mean([error_rates(g, i, threshold_at(i, rate))[1] for g, i in usable for rate in _TUNING_RATES]))
+    threshold = max(impostor.mean() + _DEVIATIONS * impostor.std() for _, impostor in trials)
+    return float(np.exp(np.mean([np.log(np.mean(genuine < threshold) + 0.01) for genuine, _ in usable])))
 
 
 def site_scores(system: System, site: Site, templates: Array) -> Array:
@@ -138,4 +139,7 @@ def with_normaliser(system: System, sites: Sequence[Site]) -> System:
         scores.append(site_scores(system, site, templates)[probe, template])
         quality.append(site.quality[probe])
         conditions.append(templates[template, system.size : -1])
-    return replace(system, normaliser=fit_normaliser(*map(np.concatenate, (scores, quality, conditions))))
+    numbers = [np.full(len(each), number) for number, each in enumerate(scores)]
+    people = sum(len(np.unique(site.trials.probes)) for site in sites)
+    normaliser = fit_normaliser(*map(np.concatenate, (scores, quality, conditions, numbers)), people=people)
+    return replace(system, normaliser=normaliser)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import torch
 
+from edgeverify.bundle.archive import CLASSIC
 from edgeverify.bundle.networks import LiteNetwork, OnnxNetwork
 from edgeverify_export.models import hub
 from edgeverify_export.models.sface import convert_sface
@@ -16,10 +17,10 @@ from edgeverify_export.training.learned import train_learned
 from edgeverify_export.training.material import empty_scenes, labelled_faces, with_bystanders
 from edgeverify_export.training.refiner import train_refiner
 
-STEPS = {"detector": 5_000, "refiner": 11_000, "learned": 8_000}
+STEPS = {"detector": 5_000, "refiner": 24_000, "learned": 20_000}
 
 
-def train(name: str, faces: Path, models: Path | None, steps: int) -> bytes:
+def train(name: str, faces: Path, models: Path | None, output: Path, steps: int) -> bytes:
     torch.manual_seed(0)
     random = np.random.default_rng(0)
     if name == "learned":  # Thresholds are set on `dev`, so this network must not have seen it.
@@ -28,7 +29,9 @@ def train(name: str, faces: Path, models: Path | None, steps: int) -> bytes:
     examples, scenes = labelled_faces(faces, ("world", "dev")), empty_scenes(faces)
     yunet = OnnxNetwork(convert_yunet(hub.fetch(hub.YUNET, models)))
     if name == "refiner":
-        return train_refiner(examples, scenes, yunet, steps, random)
+        own = output / "detector.onnx"  # Each detector makes false finds of its own kind.
+        detector = OnnxNetwork((own if own.exists() else CLASSIC / own.name).read_bytes())
+        return train_refiner(examples, scenes, [yunet, detector], steps, random)
     return train_detector([with_bystanders(example, yunet) for example in examples], scenes, steps, random)
 
 
@@ -44,7 +47,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     options.output.mkdir(parents=True, exist_ok=True)
     for name in options.only or STEPS:
-        model = train(name, options.faces, options.models, round(STEPS[name] * options.length))
+        model = train(name, options.faces, options.models, options.output, round(STEPS[name] * options.length))
         (options.output / f"{name}.onnx").write_bytes(model)
 
 

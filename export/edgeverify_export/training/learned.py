@@ -64,7 +64,7 @@ def _lessons(examples: list[Example], teacher: Network, count: int, random: np.r
 
 
 def train_learned(examples: list[Example], teacher: Network, steps: int, random: np.random.Generator) -> bytes:
-    crops, targets = _lessons(examples, teacher, 3 * steps // 2, random)
+    crops, targets = _lessons(examples, teacher, 2 * steps, random)
     network = _network()
 
     def view(index: int) -> Image:

@@ -18,8 +18,8 @@ from edgeverify.face.register import Face, Similarity, resized
 _POINT_COLUMNS = (*EYE_COLUMNS, "nose_x", "nose_y", "mouth1_x", "mouth1_y", "mouth2_x", "mouth2_y")
 _LARGEST_FACE = 110
 """Pixels; larger pictures are shrunk to this, to save memory."""
-_PUPIL_RISE = 0.015
-"""In eye distances, how far the marked pupils of `muct` and `imm` lie above the model-labelled eye centres."""
+_PUPIL_RISE, _PUPIL_SPREAD = 0.015, 0.01
+"""In eye distances, how far the marked eyes of `muct` and `imm` lie above and outside the model-labelled ones."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def labelled_faces(folder: Path, splits: tuple[str, ...]) -> list[Example]:
     for row in tqdm([row for row in rows if row.get("split") in splits and row.get("path") in labels], disable=None):
         points = np.array([float(labels[row.get("path")][column]) for column in _POINT_COLUMNS]).reshape(5, 2)
         across = points[1] - points[0]
-        points[:2] += _PUPIL_RISE * np.array([across[1], -across[0]])
+        points[:2] += _PUPIL_RISE * np.array([across[1], -across[0]]) + _PUPIL_SPREAD * np.array([-across, across])
         if row.eyes:
             points[:2] = (points[:2] + np.reshape(row.eyes, (2, 2))) / 2
         image, points = resized(read_photo(row.path)[0], points, min(1, _LARGEST_FACE / Face(points).width))

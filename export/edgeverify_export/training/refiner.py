@@ -1,5 +1,7 @@
 """The refiner: from a roughly registered crop, the five points, and whether it shows a face at all."""
 
+import itertools
+
 import cv2
 import numpy as np
 import torch
@@ -26,10 +28,11 @@ def _network() -> nn.Sequential:
     return nn.Sequential(*stem, nn.Conv2d(64, 128, 4), Conv(128, 128, size=1), Head(128, 11, 1))
 
 
-def _false_finds(detector: Network, scenes: list[Image]) -> list[tuple[Image, Face]]:
-    """What a detector half takes for faces, in scenes turned and mirrored every way."""
+def _false_finds(detectors: list[Network], scenes: list[Image]) -> list[tuple[Image, Face]]:
+    """What the detectors half take for faces, in scenes turned and mirrored every way."""
     views = [np.rot90(scene[:, ::way], turns).copy() for scene in scenes for turns in range(4) for way in (1, -1)]
-    return [(view, face) for view in views for side in (160, 256, 480) for face in detect(detector, view, side, 0.15)]
+    searches = itertools.product(views, detectors, (96, 160, 256, 400))
+    return [(view, face) for view, detector, side in searches for face in detect(detector, view, side, 0.15)]
 
 
 def _face(examples: list[Example], random: np.random.Generator) -> tuple[Image, Face]:
@@ -52,7 +55,7 @@ def _non_face(examples: list[Example], finds: list[tuple[Image, Face]], random: 
     kind = random.random()
     if kind < 0.7:
         scene, face = finds[random.integers(len(finds))]
-        return CROP.cut(scene, shaken(face, random, 1.0).points)
+        return CROP.cut(scene, shaken(face, random, random.random()).points)
     if kind < 0.74:
         return random.normal(random.uniform(0, 255), random.uniform(0, 60), (64, 64, 3)).clip(0, 255).astype(np.uint8)
     example = draw(examples, random)  # An ear, a collar or one eye; or a face on its side.
@@ -63,9 +66,9 @@ def _non_face(examples: list[Example], finds: list[tuple[Image, Face]], random: 
 
 
 def train_refiner(
-    examples: list[Example], scenes: list[Image], detector: Network, steps: int, random: np.random.Generator
+    examples: list[Example], scenes: list[Image], detectors: list[Network], steps: int, random: np.random.Generator
 ) -> bytes:
-    network, finds = _network(), _false_finds(detector, scenes)
+    network, finds = _network(), _false_finds(detectors, scenes)
     labels = (torch.arange(BATCH) >= NEGATIVES).float()
     weights = torch.tensor([2.0] * 4 + [1.0] * 6)
 
