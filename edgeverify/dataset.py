@@ -5,6 +5,7 @@ import difflib
 import io
 import itertools
 import math
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,6 @@ from edgeverify.errors import InputError, suggestion
 from edgeverify.names import name_key
 
 MAX_BYTES = 100 << 20
-SPLITS = ("world", "dev", "eval")
 EYE_COLUMNS = ("eye1_x", "eye1_y", "eye2_x", "eye2_y")
 _COLUMNS = ("path", "person", "split", "group", "session", "claimed", *EYE_COLUMNS)
 _TITLE_ROWS = 20
@@ -78,7 +78,9 @@ def _read_manifest(source: Path) -> list[Row]:
             if cells.get(column):
                 cells[column] = spellings.setdefault(name_key(cells[column]), cells[column])
         for column in cells.keys() & {"split", "group"}:
-            cells[column] = cells[column].lower()
+            cells[column] = unicodedata.normalize("NFKC", cells[column]).lower().rstrip(".")
+        if "session" in cells:  # A spreadsheet can give whole numbers decimals.
+            cells["session"] = re.sub(r"^(\d+)[.,]0+$", r"\1", cells["session"])
         path = source.parent / cells["path"].replace("\\", "/")
         rows.append(Row(path, cells["person"], dataset, cells, _eyes(cells, where)))
     return rows

@@ -6,7 +6,6 @@ import unicodedata
 
 import numpy as np
 import pytest
-import typer
 
 from edgeverify import Match, Verifier
 from edgeverify.cli import app
@@ -173,7 +172,7 @@ def test_the_python_api(home):
 def test_nan_never_passes(verifier):
     assert not Match(score=float("nan"), threshold=0).accepted
     gallery = verifier.galleries.claimed("ana")
-    features, quality = gallery.templates[:, :-7].copy(), np.zeros((1, 5), np.float32)
+    features, quality = gallery.templates[:, :-6].copy(), np.zeros((1, 4), np.float32)
     assert gallery.engine.score(features, quality, gallery.templates) > gallery.threshold(1e-4)
     features[0, 0] = np.nan
     assert gallery.engine.score(features, quality, gallery.templates) == -np.inf
@@ -199,5 +198,5 @@ def test_every_command_option_and_setting_is_documented():
             yield f"{path} {name}"
             yield from words(child, f"{path} {name}")
 
-    wanted = [*words(typer.main.get_command(app), "edgeverify"), *(f"`{name}`" for name in PARSERS)]
+    wanted = [*words(app, "edgeverify"), *(f"`{name}`" for name in PARSERS)]
     assert [word for word in wanted if word not in page] == []

@@ -102,7 +102,7 @@ def test_a_bundles_graphs_score_as_the_study_does(spaces, setup, kind):
         impostors = group(system.spaces, 1).probes
         system = replace(system, client=Client(impostors=impostors, default=tuned.threshold, at_equal_error=True))
     board, graphs = group(system.spaces, 2), {name: OnnxNetwork(model) for name, model in system.graphs().items()}
-    enrolled = [graphs["enrol.onnx"](features=each, quality=np.zeros((5, 5), np.float32))[0] for each in board.samples]
+    enrolled = [graphs["enrol.onnx"](features=each, quality=np.zeros((5, 4), np.float32))[0] for each in board.samples]
     (scores,) = graphs["score.onnx"](features=board.probes, templates=np.stack(enrolled))
     assert scores - tuned.threshold * (kind == "global") == pytest.approx(fold.margins(tuned, test, kind), abs=2e-3)
 
@@ -115,7 +115,7 @@ def test_too_few_samples_get_the_global_threshold(spaces):
     people = group(system.spaces, 1)
     client = Client(impostors=people.probes, default=7, at_equal_error=False)
     enrol = OnnxNetwork(replace(system, client=client).enrol_graph())
-    offsets = [enrol(features=people.samples[0][:n], quality=np.zeros((n, 5), np.float32))[0][-1] for n in (1, 4, 5)]
+    offsets = [enrol(features=people.samples[0][:n], quality=np.zeros((n, 4), np.float32))[0][-1] for n in (1, 4, 5)]
     assert offsets[:2] == [7, 7] and offsets[2] < 0
 
 

@@ -80,16 +80,16 @@ def test_a_site_tightens_freely_and_loosens_only_with_proof():
 
 def test_the_normaliser_learns_that_two_dim_faces_look_alike():
     random = np.random.default_rng(0)
-    quality, conditions = -random.random((50_000, 5)), -random.random((50_000, 6))
+    quality, conditions = -random.random((50_000, 4)), -random.random((50_000, 5))
     impostor = random.normal(3 + quality[:, 1] * conditions[:, 1], np.exp(-0.5 * quality[:, 0]))
-    normaliser = fit_normaliser(impostor, quality, conditions, np.zeros(50_000), 500)
+    normaliser = fit_normaliser(500, impostor, quality, conditions, np.zeros(50_000))
     assert normaliser.centre[2, 2] == pytest.approx(1, abs=0.4)
     assert normaliser.spread[1, 0] == pytest.approx(-0.5, abs=0.15)
 
 
 def test_the_normaliser_does_not_take_a_difference_between_sites_for_one_of_quality():
     random, sites = np.random.default_rng(0), np.arange(50_000) % 2
-    quality, conditions = random.normal(0, 0.1, (50_000, 5)), random.normal(0, 0.1, (50_000, 6))
+    quality, conditions = random.normal(0, 0.1, (50_000, 4)), random.normal(0, 0.1, (50_000, 5))
     quality[:, 0] -= sites
-    normaliser = fit_normaliser(random.normal(-sites), quality, conditions, sites, 500)
+    normaliser = fit_normaliser(500, random.normal(-sites), quality, conditions, sites)
     assert normaliser.centre[1, 0] == pytest.approx(0, abs=0.15)

@@ -34,6 +34,7 @@ def read(tmp_path, text):
         "Members, spring 2027\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("/", "\\"),
+        CLEAN.replace("dev", "ｄｅｖ."),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("Zoë", '"Zoë"'),
     ],
@@ -64,6 +65,11 @@ def test_a_manifest_as_saved_reads_like_the_clean_one(tmp_path, text):
 def test_an_ambiguous_manifest_names_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def test_sessions_with_decimals_are_whole_numbers(tmp_path):
+    (tmp_path / "faces.csv").write_text("path;person;session\na.jpg;a;1.0\nb.jpg;a;10,00\nc.jpg;a;10")
+    assert [row.get("session") for row in read_dataset(tmp_path / "faces.csv")] == ["1", "10", "10"]
 
 
 @settings(max_examples=300)

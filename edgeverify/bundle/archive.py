@@ -10,7 +10,7 @@ import re
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from edgeverify.errors import BundleError
 
@@ -114,10 +114,10 @@ class Bundle:
         return buffer.getvalue()
 
 
-def unpack(data: bytes, source: str) -> Bundle:
-    """The bundle in these bytes, checked only by the zip's own checksums."""
+def unpack(file: BinaryIO, source: str) -> Bundle:
+    """The bundle in this file, checked only by the zip's own checksums."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with zipfile.ZipFile(file) as archive:
             entries = archive.infolist()
             if len(entries) > MAX_MEMBERS or sum(entry.file_size for entry in entries) > MAX_BYTES:
                 raise ValueError(f"it holds more than {MAX_MEMBERS} members or {MAX_BYTES >> 20} MB")
@@ -146,7 +146,8 @@ def read_bundle(path: Path) -> Bundle:
         raise BundleError(f"{path} is not a file; give a bundle's path, or neural or classic")
     if path.stat().st_size > MAX_BYTES:
         raise BundleError(f"{path} is larger than {MAX_BYTES >> 20} MB, so it is no bundle; check the path")
-    return verified(unpack(path.read_bytes(), str(path)), str(path))
+    with path.open("rb") as file:
+        return verified(unpack(file, str(path)), str(path))
 
 
 def classic_bundle() -> Bundle:

@@ -1,15 +1,15 @@
 """The command line. Only this package prints and exits; each command imports what it needs when it runs."""
 
+import gc
 import logging
 import os
 import sys
 from contextlib import suppress
 from typing import NoReturn
 
-import typer
+import click
 
-from edgeverify.cli import board, door, people, records, workstation
-from edgeverify.cli.options import Home, shared_home
+from edgeverify.cli import board, door, options, people, records, workstation
 from edgeverify.cli.output import WarningPrinter, note
 from edgeverify.decision import Outcome
 from edgeverify.errors import NoFaceError, UnknownPersonError, UsageError, explain
@@ -22,42 +22,33 @@ _EXIT_CODES: dict[type, int] = {
 }
 
 
-def _group(help_text: str) -> typer.Typer:
-    return typer.Typer(help=help_text, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-
-
-app = _group("Verify faces on a small board. Start with: edgeverify enroll, then: edgeverify check")
-bundle, card, transfer = (
-    _group("Install or show the bundle."),
-    _group("Give or withdraw cards."),
-    _group("Carry people between stores."),
-)
-
-app.command()(people.enroll)
-app.command(add_help_option=False)(board.check)
-app.command("list")(records.list_people)
-for command in (records.remove, records.unlock, records.log, door.serve, door.doctor, board.bench, board.demo):
-    app.command()(command)
-app.command("relay-off")(door.relay_off)
-for task in (workstation.export, workstation.evaluate, workstation.study):
-    app.command()(task)
-bundle.command("install")(records.install_bundle)
-bundle.command("show")(records.show_bundle)
-card.command("add")(people.add_card)
-card.command("remove")(people.remove_card)
-transfer.command("export")(people.export_people)
-transfer.command("import")(people.import_people)
-app.add_typer(bundle, name="bundle")
-app.add_typer(card, name="card")
-app.add_typer(transfer, name="people")
-
-
-@app.callback(invoke_without_command=True)
-def _start(context: typer.Context, home: Home = None) -> None:
-    shared_home.set(home)
+@click.group(invoke_without_command=True)
+@options.home
+@click.pass_context
+def app(context: click.Context, home: str | None) -> None:
+    """Verify faces on a small board. Start with: edgeverify enroll, then: edgeverify check"""
+    options.shared_home.set(home)
+    if context.invoked_subcommand not in ("export", "study"):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Only fitting uses its threads, which spin as they start.
     if context.invoked_subcommand is None:
         print(context.get_help())
-        raise typer.Exit(USAGE)
+        context.exit(USAGE)
+
+
+def _group(name: str, help_text: str, *commands: click.Command) -> click.Group:
+    return click.Group(name, commands, help=help_text, no_args_is_help=False)
+
+
+for command in (
+    *(people.enroll, board.check, records.list_people, records.remove, records.unlock, records.log),
+    *(door.serve, door.doctor, door.relay_off, board.bench, board.demo),
+    *(workstation.export, workstation.evaluate, workstation.study),
+    _group("bundle", "Install or show the bundle.", records.install_bundle, records.show_bundle),
+    _group("card", "Give or withdraw cards.", people.add_card, people.remove_card),
+    _group("people", "Carry people between stores.", people.export_people, people.import_people),
+):
+    command.short_help = (command.help or "").splitlines()[0]  # Or it would be cut off at the margin.
+    app.add_command(command)
 
 
 def run(arguments: list[str]) -> int:
@@ -65,13 +56,13 @@ def run(arguments: list[str]) -> int:
     logger, printer = logging.getLogger("edgeverify"), WarningPrinter()
     logger.addHandler(printer)
     try:
-        code = app(arguments, prog_name="edgeverify", standalone_mode=False) or 0
+        code = app.main(arguments, "edgeverify", standalone_mode=False) or 0
         sys.stdout.flush()
         return code
-    except (KeyboardInterrupt, typer.Abort):
+    except (KeyboardInterrupt, click.Abort):
         return INTERRUPTED
-    except typer.TyperException as error:
-        where = getattr(getattr(error, "ctx", None), "command_path", "edgeverify")
+    except click.UsageError as error:
+        where = error.ctx.command_path if error.ctx else "edgeverify"
         note(f"error: {error.format_message().rstrip('.')}; see: {where} --help")
         return USAGE
     except (BrokenPipeError, SystemExit):  # Whoever read the output has gone.
@@ -84,6 +75,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # Start-up makes many objects and no garbage.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = run(sys.argv[1:])

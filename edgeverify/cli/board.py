@@ -4,43 +4,49 @@ import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
-from typer import Argument, Option
+from click import Context, argument, command, option
+from click.exceptions import Exit
 
 from edgeverify.cli import options
 from edgeverify.cli.output import describe, note, say, say_json, say_table
 from edgeverify.decision import STAGES, Decision, Outcome
 from edgeverify.errors import UsageError
-from edgeverify.settings import FROM_ENVIRONMENT, Settings
+from edgeverify.settings import Settings
 
 
-def _show_help(context: typer.Context, wanted: bool) -> None:
+def _show_help(context: Context, _: object, wanted: bool) -> None:
     if wanted:
         print(context.get_help())
-        raise typer.Exit(2)  # From check, only an accept exits 0, even if someone's name is "--help".
+        raise Exit(2)  # From check, only an accept exits 0, even if someone's name is "--help".
 
 
+@command(add_help_option=False)
+@options.name
+@options.paths
+@options.camera
+@options.device
+@options.rotation
+@options.fmr
+@options.timeout
+@option("--liveness", metavar="off|turn", help="[default: turn for a camera, off for files]")
+@options.as_json
+@option("--threads", metavar="N", help="Threads for the largest network.  [default: all cores]")
+@options.home
+@option("--help", is_flag=True, is_eager=True, expose_value=False, callback=_show_help, help="Show this message.")
 def check(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="Who it should be; with none, anyone.")] = None,
-    paths: Annotated[list[str] | None, Argument(metavar="[PATH]...", help="Photos, videos or folders.")] = None,
-    camera: options.UseCamera = False,
-    device: options.Device = None,
-    rotation: options.Rotation = None,
-    fmr: options.Fmr = None,
-    timeout: options.Timeout = None,
-    liveness: Annotated[
-        str | None, Option(metavar="off|turn", help="[default: turn for a camera, off for files]")
-    ] = None,
-    as_json: options.Json = False,
-    threads: options.Threads = None,
-    home: options.Home = None,
-    _: Annotated[
-        bool, Option("--help", callback=_show_help, is_eager=True, help="Show this message and exit.")
-    ] = False,
+    name: str | None,
+    paths: tuple[str, ...],
+    camera: bool,
+    device: str | None,
+    liveness: str | None,
+    as_json: bool,
+    **given: Any,
 ) -> None:
     """Answer accept or reject. Only an accept exits 0.
+
+    With no NAME, everyone is tried. A PATH is a photo, a video or a folder of them.
 
     \b
     edgeverify check noor photo.jpg
@@ -51,11 +57,10 @@ def check(
     """
     began, code = time.monotonic(), None
     name, files = None if name is None else options.person_name(name), options.one_source(paths, camera, device)
-    given = {"device": device, "rotation": rotation, "fmr": fmr, "timeout": timeout, "liveness": liveness}
 
     def decisions() -> Iterator[Decision]:
         try:
-            settings = options.settings_from(home, FROM_ENVIRONMENT, threads=threads, **given)
+            settings = options.settings_from(device=device, liveness=liveness, **given)
             if files:
                 yield from _check_files(settings, name, files, settings.liveness if liveness else "off")
             else:
@@ -71,7 +76,7 @@ def check(
         else:
             say(describe(decision))
         code = code or decision.outcome.exit_code
-    raise typer.Exit(Outcome.ERROR.exit_code if code is None else code)
+    raise Exit(Outcome.ERROR.exit_code if code is None else code)
 
 
 def _check_files(settings: Settings, name: str | None, paths: list[Path], liveness: str) -> Iterator[Decision]:
@@ -105,14 +110,16 @@ def _check_camera(settings: Settings, name: str | None, began: float) -> Decisio
             return verifier.check_camera(name, camera, deadline=began + settings.timeout, hint=note)
 
 
-def bench(
-    path: Annotated[Path | None, Argument(metavar="[PHOTO]", help="A photo to time, instead of a drawn face.")] = None,
-    camera: Annotated[bool, Option("--camera", help="Time a frame from the camera, and its frame rate.")] = False,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    home: options.Home = None,
-) -> None:
+@command
+@argument("path", metavar="[PHOTO]", required=False, type=options.PATH)
+@option("--camera", is_flag=True, help="Time a frame from the camera, and its frame rate.")
+@options.device
+@options.as_json
+@options.home
+def bench(path: Path | None, camera: bool, device: str | None, as_json: bool, home: str | None) -> None:
     """Time each stage on this machine, for each thread count, as a table to paste into a report.
+
+    It times a drawn face, unless it is given a PHOTO or the camera.
 
     \b
     edgeverify bench
@@ -121,7 +128,7 @@ def bench(
     from edgeverify.diagnostics.bench import run_bench
     from edgeverify.door.client import open_camera
 
-    options.one_source([str(path)] if path else None, camera, device)
+    options.one_source([str(path)] if path else [], camera, device)
     settings = options.settings_from(home, device=device)
     with open_camera(settings) if camera or device else nullcontext() as source:
         result = run_bench(settings, path, source)
@@ -138,9 +145,9 @@ def bench(
         say(f"| {' | '.join(f'{run[column]:>{len(column)}g}' for column in columns)} |")
 
 
-def demo(
-    output: Annotated[Path | None, Option("--output", "-o", help="The picture.  [default: demo.png]")] = None,
-) -> None:
+@command
+@option("--output", "-o", metavar="FILE", type=options.PATH, help="The picture.  [default: demo.png]")
+def demo(output: Path | None) -> None:
     """Enrol and check a few people of the ORL set, in a scratch store. Needs no camera and no download.
 
     \b

@@ -5,10 +5,10 @@ import pwd
 import signal
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Option
+from click import command, option
+from click.exceptions import Exit
 
 from edgeverify.cli import options
 from edgeverify.cli.output import note, say, say_json, say_table
@@ -29,13 +29,13 @@ def _become_owner(settings: Settings) -> None:
         os.setuid(place.st_uid)
 
 
-def serve(
-    device: options.Device = None,
-    rotation: options.Rotation = None,
-    reader: Annotated[str | None, Option(metavar="SPEC", help="stdin, /dev/input/NAME or /dev/ttyUSB0@9600.")] = None,
-    walk_up: Annotated[bool, Option("--walk-up", help="Start an attempt for each face that comes and stays.")] = False,
-    home: options.Home = None,
-) -> None:
+@command
+@options.device
+@options.rotation
+@option("--reader", metavar="SPEC", help="stdin, /dev/input/NAME or /dev/ttyUSB0@9600.")
+@option("--walk-up", is_flag=True, help="Start an attempt for each face that comes and stays.")
+@options.home
+def serve(walk_up: bool, **given: Any) -> None:
     """Run the door: keep the camera and models warm, and print events as JSON.
 
     \b
@@ -48,8 +48,7 @@ def serve(
     from edgeverify.verifier import Verifier
 
     environment = set(FROM_ENVIRONMENT) - {"fmr", "liveness"}
-    given = {"device": device, "rotation": rotation, "reader": reader, "walk_up": walk_up or None}
-    settings = options.settings_from(home, environment, **given)
+    settings = options.settings_from(environment=environment, walk_up=walk_up or None, **given)
     _become_owner(settings)
 
     def emit(event: dict[str, Any]) -> None:
@@ -63,7 +62,9 @@ def serve(
         service.run()
 
 
-def relay_off(home: options.Home = None) -> None:
+@command("relay-off")
+@options.home
+def relay_off(home: str | None) -> None:
     """Switch the relay off. systemd runs this after the service stops, however it stopped.
 
     \b
@@ -78,14 +79,14 @@ def relay_off(home: options.Home = None) -> None:
     say(f"the relay {settings.relay} is off" if settings.relay else "no relay is set")
 
 
-def doctor(
-    snapshot: Annotated[Path | None, Option(help="Where to save what the camera sees.  [default: doctor.jpg]")] = None,
-    turn: Annotated[bool, Option("--turn", help="Also try the head turn.")] = False,
-    device: options.Device = None,
-    rotation: options.Rotation = None,
-    timeout: options.Timeout = None,
-    home: options.Home = None,
-) -> None:
+@command
+@option("--snapshot", metavar="FILE", type=options.PATH, help="For what the camera sees.  [default: doctor.jpg]")
+@option("--turn", is_flag=True, help="Also try the head turn.")
+@options.device
+@options.rotation
+@options.timeout
+@options.home
+def doctor(snapshot: Path | None, turn: bool, **given: Any) -> None:
     """Check the bundle, store, permissions, camera, light and face size, and say how to fix each fault.
 
     \b
@@ -94,7 +95,7 @@ def doctor(
     """
     from edgeverify.diagnostics.doctor import examine
 
-    settings = options.settings_from(home, device=device, rotation=rotation, timeout=timeout)
+    settings = options.settings_from(**given)
     if settings.home.is_file():
         raise StoreError(f"{settings.home} is a file; give a folder as the store")
     rows = [["setting", "value", "from"]]
@@ -112,4 +113,4 @@ def doctor(
     for finding in examine(settings, snapshot, turn, note):
         say(f"{finding.level:<5}  {finding.part:<11}  {without_secrets(finding.text)}")
         healthy &= finding.level != "fault"
-    raise typer.Exit(0 if healthy else Outcome.ERROR.exit_code)
+    raise Exit(0 if healthy else Outcome.ERROR.exit_code)

@@ -1,11 +1,12 @@
 """Options that several commands take."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
+import click
+from click import argument, option
 
 from edgeverify.capture.files import is_media
 from edgeverify.errors import UsageError
@@ -13,15 +14,19 @@ from edgeverify.names import clean_name
 from edgeverify.settings import FROM_ENVIRONMENT, Settings, load_settings
 from edgeverify.store.people import Store
 
-Home = Annotated[str | None, Option(metavar="DIR", help="The store's folder.")]
-Models = Annotated[str | None, Option(metavar="DIR", help="A folder with YuNet and SFace, instead of their hub.")]
-Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
-UseCamera = Annotated[bool, Option("--camera", help="Use the camera, as when no PATH is given.")]
-Device = Annotated[str | None, Option(metavar="SPEC", help="An index, a /dev path, pi, a stream URL or a video file.")]
-Rotation = Annotated[str | None, Option(metavar="DEGREES", help="Turn the camera's frames clockwise: 90, 180 or 270.")]
-Fmr = Annotated[str | None, Option(metavar="RATE", help="The false match rate, from 1e-5 to 1e-2.  [default: 1e-4]")]
-Timeout = Annotated[str | None, Option(metavar="S", help="Seconds allowed, opening the camera included.")]
-Threads = Annotated[str | None, Option(metavar="N", help="Threads for the largest network.  [default: all cores]")]
+PATH = click.Path(readable=False, path_type=Path)
+"""Not checked by click: a file's fault is reported where it is read, as an error and not as wrong usage."""
+
+home = option("--home", metavar="DIR", help="The store's folder.")
+models = option("--models", metavar="DIR", help="A folder with YuNet and SFace, instead of their hub.")
+as_json = option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
+camera = option("--camera", is_flag=True, help="Use the camera, as when no PATH is given.")
+device = option("--device", metavar="SPEC", help="An index, a /dev path, pi, a stream URL or a video file.")
+rotation = option("--rotation", metavar="DEGREES", help="Turn the camera's frames clockwise: 90, 180 or 270.")
+fmr = option("--fmr", metavar="RATE", help="The false match rate, from 1e-5 to 1e-2.  [default: 1e-4]")
+timeout = option("--timeout", metavar="S", help="Seconds allowed, opening the camera included.")
+name = argument("name", required=False)
+paths = argument("paths", metavar="[PATH]...", nargs=-1)
 
 shared_home: ContextVar[str | None] = ContextVar("home", default=None)
 """A --home given before the command's name."""
@@ -42,10 +47,10 @@ def person_name(name: str) -> str:
     return clean_name(name)
 
 
-def one_source(paths: list[str] | None, camera: bool, device: str | None) -> list[Path]:
+def one_source(paths: Sequence[str], camera: bool, device: str | None) -> list[Path]:
     """The files; none means the camera."""
     if paths and (camera or device is not None):
         raise UsageError("both files and the camera were given; use one or the other")
-    if "" in (paths or []):
+    if "" in paths:
         raise UsageError("a PATH is empty; give a photo, a video or a folder")
-    return [Path(path) for path in paths or []]
+    return [Path(path) for path in paths]

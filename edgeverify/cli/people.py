@@ -5,9 +5,9 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+from click import argument, command, option
 
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, say, say_names
@@ -18,25 +18,39 @@ if TYPE_CHECKING:
     from edgeverify.enrolment import Enrolment
     from edgeverify.verifier import Verifier
 
-PassphraseFile = Annotated[Path | None, Option(help="A file whose first line is the passphrase.")]
+_passphrase_file = option(
+    "--passphrase-file", metavar="FILE", type=options.PATH, help="Its first line is the passphrase."
+)
 
 
+@command
+@options.name
+@options.paths
+@options.camera
+@options.device
+@options.rotation
+@option("--add", is_flag=True, help="Add samples to someone already enrolled.")
+@option("--replace", is_flag=True, help="Start again for someone already enrolled.")
+@option("--people", metavar="DATA", type=options.PATH, help="A folder of one folder per person, or a CSV manifest.")
+@option("--restore", is_flag=True, help="With --people: also enrol those removed earlier.")
+@options.timeout
+@option("--liveness", hidden=True)
+@options.models
+@options.home
 def enroll(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="[default: your login name]")] = None,
-    paths: Annotated[list[str] | None, Argument(metavar="[PATH]...", help="Photos, videos or folders.")] = None,
-    camera: options.UseCamera = False,
-    device: options.Device = None,
-    rotation: options.Rotation = None,
-    add: Annotated[bool, Option("--add", help="Add samples to someone already enrolled.")] = False,
-    replace: Annotated[bool, Option("--replace", help="Start again for someone already enrolled.")] = False,
-    people: Annotated[Path | None, Option(metavar="DATA", help="A folder of one folder per person, or a CSV.")] = None,
-    restore: Annotated[bool, Option("--restore", help="With --people: also enrol those removed earlier.")] = False,
-    timeout: options.Timeout = None,
-    liveness: Annotated[str | None, Option(hidden=True)] = None,
-    models: options.Models = None,
-    home: options.Home = None,
+    name: str | None,
+    paths: tuple[str, ...],
+    camera: bool,
+    device: str | None,
+    add: bool,
+    replace: bool,
+    people: Path | None,
+    restore: bool,
+    **given: Any,
 ) -> None:
     """Enrol a person from the camera or from pictures, or everyone in a folder.
+
+    NAME is your login name, unless it is given. A PATH is a photo, a video or a folder of them.
 
     \b
     edgeverify enroll
@@ -49,9 +63,7 @@ def enroll(
     if not people:
         name = options.person_name(os.environ.get("SUDO_USER") or getpass.getuser() if name is None else name)
     files = options.one_source(paths, camera, device)
-    settings = options.settings_from(
-        home, device=device, rotation=rotation, timeout=timeout, liveness=liveness, models=models
-    )
+    settings = options.settings_from(device=device, **given)
     from edgeverify.door.client import open_camera
     from edgeverify.verifier import Verifier
 
@@ -100,12 +112,14 @@ def _read_secret(prompt: str) -> str:
     return getpass.getpass(prompt) if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
 
 
-def add_card(
-    name: str,
-    card: Annotated[str | None, Argument(help="As the reader gives it; with none, it is asked for.")] = None,
-    home: options.Home = None,
-) -> None:
+@command("add")
+@argument("name")
+@argument("card", required=False)
+@options.home
+def add_card(name: str, card: str | None, home: str | None) -> None:
     """Give a person a card. It only says who to expect: the face must still match.
+
+    CARD is as the reader gives it; with none, it is asked for.
 
     \b
     edgeverify card add noor 0004518233
@@ -116,12 +130,12 @@ def add_card(
         say(f"gave {person.name} a card in {store.home}")
 
 
-def remove_card(
-    first: Annotated[str, Argument(metavar="CARD|NAME", help="A card, or a name for all of that person's cards.")],
-    card: Annotated[str | None, Argument(metavar="[CARD]", help="After a name: only this card of theirs.")] = None,
-    home: options.Home = None,
-) -> None:
-    """Withdraw a card.
+@command("remove")
+@argument("first", metavar="CARD|NAME")
+@argument("card", required=False)
+@options.home
+def remove_card(first: str, card: str | None, home: str | None) -> None:
+    """Withdraw a card; given a name, all of that person's cards, or only the one that follows.
 
     \b
     edgeverify card remove 0004518233
@@ -146,7 +160,11 @@ def _passphrase(file: Path | None, *, confirm: bool) -> str:
     return passphrase
 
 
-def export_people(file: Path, passphrase_file: PassphraseFile = None, home: options.Home = None) -> None:
+@command("export")
+@argument("file", type=options.PATH)
+@_passphrase_file
+@options.home
+def export_people(file: Path, passphrase_file: Path | None, home: str | None) -> None:
     """Write everyone's samples and cards, and the removals, to a file protected by a passphrase.
 
     \b
@@ -168,13 +186,15 @@ def export_people(file: Path, passphrase_file: PassphraseFile = None, home: opti
         say(f"wrote {people} and {removals} to {file}")
 
 
+@command("import")
+@argument("file", type=options.PATH)
+@option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@option("--restore", metavar="NAME", multiple=True, help="Bring back someone removed earlier.")
+@_passphrase_file
+@options.models
+@options.home
 def import_people(
-    file: Path,
-    dry_run: Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")] = False,
-    restore: Annotated[list[str] | None, Option(metavar="NAME", help="Bring back someone removed earlier.")] = None,
-    passphrase_file: PassphraseFile = None,
-    models: options.Models = None,
-    home: options.Home = None,
+    file: Path, dry_run: bool, restore: tuple[str, ...], passphrase_file: Path | None, **given: Any
 ) -> None:
     """Merge a people file into this store, under whichever bundle it has.
 
@@ -185,7 +205,7 @@ def import_people(
     from edgeverify.store import transfer
     from edgeverify.verifier import Verifier
 
-    with Verifier(options.settings_from(home, models=models)) as verifier:
+    with Verifier(options.settings_from(**given)) as verifier:
         records = transfer.read_people(file, partial(_passphrase, passphrase_file, confirm=False))
         if not dry_run:
             verifier.ensure_bundle()
@@ -193,7 +213,7 @@ def import_people(
         def template(samples: list[bytes]) -> bytes:
             return template_of(verifier.galleries.engine(), samples)
 
-        merge = transfer.import_people(verifier.store, records, None if dry_run else template, restore or [])
+        merge = transfer.import_people(verifier.store, records, None if dry_run else template, restore)
     say_names("added", merge.added)
     say_names("changed", merge.changed)
     say_names("removed", merge.removed)

@@ -2,9 +2,8 @@
 
 import math
 from datetime import date, datetime, timedelta
-from typing import Annotated
 
-from typer import Argument, Option
+from click import IntRange, argument, command, option
 
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, say, say_json, say_names, say_table
@@ -13,7 +12,10 @@ from edgeverify.errors import StoreError, UsageError
 from edgeverify.names import name_key
 
 
-def list_people(as_json: options.Json = False, home: options.Home = None) -> None:
+@command("list")
+@options.as_json
+@options.home
+def list_people(as_json: bool, home: str | None) -> None:
     """List who is enrolled.
 
     \b
@@ -38,7 +40,10 @@ def list_people(as_json: options.Json = False, home: options.Home = None) -> Non
         note(f"nobody is enrolled in {store.home}; run: edgeverify enroll")
 
 
-def remove(name: str, home: options.Home = None) -> None:
+@command
+@argument("name")
+@options.home
+def remove(name: str, home: str | None) -> None:
     """Remove a person, with their samples, template and cards.
 
     \b
@@ -48,11 +53,11 @@ def remove(name: str, home: options.Home = None) -> None:
         say(f"removed {store.remove(options.person_name(name)).name} from {store.home}")
 
 
-def unlock(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="With none, everyone.")] = None,
-    home: options.Home = None,
-) -> None:
-    """End the lock-out of a name, and of the door.
+@command
+@options.name
+@options.home
+def unlock(name: str | None, home: str | None) -> None:
+    """End the lock-out of the door, and of a name or of everyone.
 
     \b
     edgeverify unlock noor
@@ -78,13 +83,15 @@ def _moment(text: str, *, end: bool = False) -> datetime:
         raise UsageError(f"{text!r} is not a date; write it as 2027-03-31 or 2027-03-31T18:00") from None
 
 
+@command
+@option("--name", metavar="NAME", help="Only attempts under this name.")
+@option("--since", metavar="DATE", help="Only from this date or time on.")
+@option("--until", metavar="DATE", help="Only up to this date or time.")
+@option("--last", metavar="N", type=IntRange(1), help="How many to show: 20, or all with --json.")
+@options.as_json
+@options.home
 def log(
-    name: Annotated[str | None, Option(help="Only attempts under this name.")] = None,
-    since: Annotated[str | None, Option(metavar="DATE", help="Only from this date or time on.")] = None,
-    until: Annotated[str | None, Option(metavar="DATE", help="Only up to this date or time.")] = None,
-    last: Annotated[int | None, Option(min=1, help="How many to show.  [default: 20; all with --json]")] = None,
-    as_json: options.Json = False,
-    home: options.Home = None,
+    name: str | None, since: str | None, until: str | None, last: int | None, as_json: bool, home: str | None
 ) -> None:
     """Show recent attempts, and the median and 95th percentile of each stage's time.
 
@@ -127,12 +134,12 @@ def log(
         say_table(rows, right=range(1, 6))
 
 
-def install_bundle(
-    which: Annotated[str, Argument(metavar="FILE|neural|classic")],
-    restore: Annotated[bool, Option("--restore", help="Also add its people who were removed here earlier.")] = False,
-    models: options.Models = None,
-    home: options.Home = None,
-) -> None:
+@command("install")
+@argument("which", metavar="FILE|neural|classic")
+@option("--restore", is_flag=True, help="Also add its people who were removed here earlier.")
+@options.models
+@options.home
+def install_bundle(which: str, restore: bool, models: str | None, home: str | None) -> None:
     """Verify a bundle, install it, and rebuild everyone's template for it.
 
     \b
@@ -153,7 +160,10 @@ def install_bundle(
     say_names("left out, removed earlier (--restore brings them back)", done.removed_earlier)
 
 
-def show_bundle(as_json: options.Json = False, home: options.Home = None) -> None:
+@command("show")
+@options.as_json
+@options.home
+def show_bundle(as_json: bool, home: str | None) -> None:
     """Describe the installed bundle.
 
     \b

@@ -9,7 +9,7 @@ import numpy as np
 from edgeverify.arrays import Array, Image
 from edgeverify.face.register import MEAN_FACE, Crop, Face, as_complex
 
-MEASURES = ("size", "light", "sharpness", "grain", "pose")
+MEASURES = ("light", "sharpness", "grain", "pose")
 """What `Quality.vector` holds. Bundles are calibrated on these, so a change to them is a change of format."""
 MIN_WIDTH = 32
 _INNER_FACE = Crop(48, 48, (MEAN_FACE - (56, 70)) * 0.75 + 23.5)
@@ -31,7 +31,7 @@ class Quality:
     @property
     def vector(self) -> Array:
         """Each about 0 for a good look."""
-        ratios = min(self.width, 128) / 128, min(self.highlights + 1, 160) / 160, self.sharpness / 0.2, self.grain / 0.6
+        ratios = min(self.highlights + 1, 160) / 160, self.sharpness / 0.2, self.grain / 0.6
         return np.array([*(math.log(max(ratio, 0.05)) for ratio in ratios), min(abs(self.yaw), 0.8)], np.float32)
 
     @property

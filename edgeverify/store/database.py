@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from edgeverify.errors import StoreError
@@ -105,6 +106,13 @@ class Database:
         """The first value of the first row, or None."""
         rows = self.run(statement, *values)
         return rows[0][0] if rows else None
+
+    @contextmanager
+    def blob(self, table: str, column: str, row: int) -> Iterator[Any]:
+        """A large value as a file to read. Selecting it would copy it twice more."""
+        assert self._connection
+        with self._faults(), self._connection.blobopen(table, column, row, readonly=True) as blob:
+            yield SimpleNamespace(read=blob.read, seek=blob.seek, tell=blob.tell, seekable=lambda: True)
 
     @contextmanager
     def transaction(self, *, write: bool = True, keep: bool = True) -> Iterator[None]:

@@ -79,8 +79,11 @@ class Store:
     def bundle(self) -> "Bundle | None":
         from edgeverify.bundle.archive import unpack
 
-        archive = self.database.one("SELECT archive FROM bundle")
-        return None if archive is None else unpack(archive, f"the bundle in {self.database.path}")
+        with self.database.transaction(write=False):
+            if (row := self.database.one("SELECT rowid FROM bundle")) is None:
+                return None
+            with self.database.blob("bundle", "archive", row) as archive:
+                return unpack(archive, f"the bundle in {self.database.path}")
 
     def set_bundle(self, bundle: "Bundle") -> None:
         self.database.run("DELETE FROM bundle")

@@ -11,14 +11,13 @@ _RIDGE = 2e-3
 _TERMS = np.eye(1 + len(MEASURES), 1 + CONDITIONS, dtype=bool)
 """Each quality alone, and the product of the probe's and the template's same quality: two dim faces look alike."""
 _TERMS[0, :] = _TERMS[:, 0] = True
-_TERMS[1, :] = _TERMS[:, 1] = False  # TEMP
 
 
-def fit_normaliser(scores: Array, quality: Array, conditions: Array, sites: Array, people: int) -> Normaliser:
+def fit_normaliser(people: int, scores: Array, quality: Array, conditions: Array, sites: Array) -> Normaliser:
     """Maximum likelihood of a normal curve, from impostor trials: (n), (n, measures), (n, conditions) and (n).
 
-    Each site has a level of its own. Otherwise, that the small faces of web photos are also the most varied would
-    pass for an effect of size, and lower the threshold for every small face at a door.
+    Each site has a level of its own. Otherwise, that web photos show the most turned heads and also the most varied
+    people would pass for an effect of pose, and lower the threshold for every turned head at a door.
     """
     low, high = np.quantile(quality, (0.005, 0.995), axis=0)
     probe = np.c_[np.ones(len(scores)), quality.clip(low, high)]

@@ -33,7 +33,7 @@ def render(folder: Path, template: str, **values: Any) -> Path:
 
 
 def _number(rate: float) -> str:
-    return f"{rate:.1e}" if 0 < rate < 1e-3 else f"{rate:.2%}"
+    return "0" if not rate else f"{rate:.1e}" if rate < 1e-3 else f"{rate:.2%}"
 
 
 def rate_text(rate: dict[str, Any]) -> str:

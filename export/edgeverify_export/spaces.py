@@ -135,9 +135,9 @@ def fit_spaces(
         pca[channel] = Linear(fitted.mean_, fitted.components_.T)
         reduced = features(embed_graph([Space(parts={channel: pca[channel]})]), repeated)
         lda[channel] = Linear(fitted.mean_, fitted.components_.T @ fit_lda(reduced, people[repeated], recipe).matrix)
-        for kind in (pca, lda) if recipe.whitening else ():
-            values = features(embed_graph([Space(parts={channel: kind[channel]})]))
-            kind[channel] = whitened(kind[channel], values, 1 / np.bincount(sets)[sets], recipe.whitening)
+        for linear in (pca, lda) if recipe.whitening else ():
+            values = features(embed_graph([Space(parts={channel: linear[channel]})]))
+            linear[channel] = whitened(linear[channel], values, 1 / np.bincount(sets)[sets], recipe.whitening)
 
     spaces = {}
     for channel, kind in dict.fromkeys(expert.view for expert in recipe.experts):

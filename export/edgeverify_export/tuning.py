@@ -141,5 +141,5 @@ def with_normaliser(system: System, sites: Sequence[Site]) -> System:
         conditions.append(templates[template, system.size : -1])
     numbers = [np.full(len(each), number) for number, each in enumerate(scores)]
     people = sum(len(np.unique(site.trials.probes)) for site in sites)
-    normaliser = fit_normaliser(*map(np.concatenate, (scores, quality, conditions, numbers)), people=people)
-    return replace(system, normaliser=normaliser)
+    trials = map(np.concatenate, (scores, quality, conditions, numbers))
+    return replace(system, normaliser=fit_normaliser(people, *trials))

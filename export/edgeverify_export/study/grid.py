@@ -10,6 +10,8 @@ from edgeverify_export.graphs.rules import RULES
 from edgeverify_export.recipe import SPACES, Expert, Recipe
 from edgeverify_export.study.protocols import BANCA, PLAIN
 
+Names = Sequence[str]
+
 COLOURS = ("red", "green", "blue")
 JOINED = "+".join(COLOURS)
 SELECT = "select"
@@ -39,11 +41,9 @@ def cohort_of(measure: str) -> str:
     return "world" if measure in DIRECTIONAL else ""
 
 
-def _chosen(
-    kind: str, given: Sequence[str] | None, known: Collection[str], default: Collection[str]
-) -> tuple[str, ...]:
+def _chosen(kind: str, given: Names, known: Collection[str], default: Collection[str]) -> tuple[str, ...]:
     spellings = {name.lower(): name for name in known}
-    for name in given or ():
+    for name in given:
         if name.lower() not in spellings:
             raise UsageError(f"there is no {kind} {name!r}; {suggestion(name, known)}")
     return tuple(name for name in known if name.lower() in map(str.lower, given or default))
@@ -59,9 +59,8 @@ class Grid:
     fusions: tuple[str, ...]
 
     @classmethod
-    def narrowed(cls, *given: Sequence[str] | None) -> "Grid":
-        """From the names given for each field, in order; None for the default."""
-        protocols, channels, spaces, measures, fusions = given
+    def narrowed(cls, protocols: Names, channels: Names, spaces: Names, measures: Names, fusions: Names) -> "Grid":
+        """From the names given for each field; with none, the default."""
         grid = cls(
             _chosen("protocol", protocols, [*BANCA, PLAIN], ()),
             _chosen("channel", channels, [*CHANNELS, JOINED], _PIXEL_CHANNELS),

@@ -46,15 +46,15 @@ def is_attack(row: Row) -> bool:
 
 
 def _session(row: Row) -> int:
-    text = row.get("session").replace(",", ".").removesuffix(".0")
-    return int(text) if text.isdecimal() else 0
+    return int(row.get("session")) if row.get("session").isdecimal() else 0
 
 
 def parts_of(protocol: str, rows: Sequence[Row]) -> tuple[Part, Part] | str:
     """Both groups, or the reason why the data can't support the protocol."""
     if protocol != PLAIN:
         enrolling, probing = BANCA[protocol]
-        sessions = set(map(_session, rows))
+        if (sessions := set(map(_session, rows))) <= {0}:
+            return "these protocols need BANCA's sessions 1 to 12 in a manifest's session column"
         # Each of the protocol's conditions must be there, though not each of its sessions.
         needed = [(session,) for session in enrolling] + [probing[i : i + 3] for i in range(0, len(probing), 3)]
         if absent := [choices for choices in needed if not sessions.intersection(choices)]:

@@ -64,7 +64,7 @@ class Study:
 
 
 def run_study(data: Path, train: Sequence[Path], folder: Path, grid: Grid, models: Path | None) -> Study:
-    study, given = Study(), read_photos(data)
+    study, given, title = Study(), read_photos(data), data.resolve().name
     rows = assign_people(given, needs_world=not train)
     claim_folder(folder)
     if rows is not given:
@@ -102,7 +102,7 @@ def run_study(data: Path, train: Sequence[Path], folder: Path, grid: Grid, model
     if study.rows:
         _write_best(study, recipe, folder, list(train) or [data])
         _write_results(study, folder / "results.csv")
-        write_page(folder, data.name, [source.name for source in train], study, curves)
+        write_page(folder, title, [source.name for source in train], study, curves)
     trim_cache()
     return study
 
