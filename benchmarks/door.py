@@ -1,7 +1,7 @@
 """The door benchmark: every probe against every enrolled person of each site, for both bundles and the peer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -23,6 +23,8 @@ from peer import THRESHOLD, Peer
 
 Site = tuple[list[Row], list[Row]]
 PEER_TIGHTENED = 0.54
+DOUBTFUL = ("088", "429")
+"""Two names in `muct` that SFace scores as one person, and whose photos show the same earrings."""
 EASY = ("gt, controlled", "muct", "london", "orl")
 
 
@@ -78,10 +80,15 @@ def peer_scores(models: tuple[str, str], enrolment: list[Row], probes: list[Row]
     return Scored(np.where(found[count:, None], scores, -np.inf), Trials(people[count:], owners))
 
 
-def with_conditions(scored: dict[str, Scored], probes: list[Row]) -> dict[str, Scored]:
-    gt, conditions = scored["gt"], np.array([row.get("condition") for row in probes])
+def with_parts(scored: dict[str, Scored], data: dict[str, Site]) -> dict[str, Scored]:
+    """Adds each condition of `gt`, and `muct` without the trials between its doubtful pair."""
+    gt, conditions = scored["gt"], np.array([row.get("condition") for row in data["gt"][1]])
     parts = {f"gt, {name}": Scored(gt.scores, gt.trials.only(conditions == name)) for name in dict.fromkeys(conditions)}
-    return {"gt": gt} | parts | scored
+    muct, doubtful = scored["muct"], np.array([row.person in DOUBTFUL for row in data["muct"][1]])
+    between = muct.trials.impostor & doubtful[:, None] & muct.trials.genuine[doubtful].any(0)
+    return (
+        {"gt": gt} | parts | scored | {"muct, less one pair": Scored(muct.scores, replace(muct.trials, tried=~between))}
+    )
 
 
 def pooled(scored: dict[str, Scored], names: Sequence[str], threshold: float) -> tuple[str, str]:
@@ -106,7 +113,9 @@ def report(title: str, scored: dict[str, Scored], threshold: float) -> None:
                 f"{eer:.2%}",
             ]
         )
-    rows.append(["pooled, without lfw", *pooled(scored, ("gt", "muct", "london", "orl", "yale"), threshold), "", ""])
+    for muct in ("muct", "muct, less one pair"):
+        names = ("gt", muct, "london", "orl", "yale")
+        rows.append([f"pooled: {'; '.join(names)}", *pooled(scored, names, threshold), "", ""])
     rows.append([f"pooled: {'; '.join(EASY)}", *pooled(scored, EASY, threshold), "", ""])
     print_table(["Site", "FMR (95% interval)", "FNMR", "FNMR at the site's own 1e-4", "EER"], rows)
 
@@ -157,13 +166,13 @@ def main() -> None:
     for name in ("neural", "classic"):
         bundle = shipped_bundle(name, options.models)
         runs = {site: run_trials(bundle, *rows) for site, rows in data.items()}
-        scored = with_conditions({site: Scored(run.scores, run.trials) for site, run in runs.items()}, data["gt"][1])
+        scored = with_parts({site: Scored(run.scores, run.trials) for site, run in runs.items()}, data)
         systems[name] = scored, bundle.threshold(1e-4)
         report(name, *systems[name])
         report_groups(bundle, runs)
         one_photo(bundle, data)
     models = peer_models(options.models)
-    scored = with_conditions({site: peer_scores(models, *rows) for site, rows in data.items()}, data["gt"][1])
+    scored = with_parts({site: peer_scores(models, *rows) for site, rows in data.items()}, data)
     systems["OpenCV pipeline"] = scored, THRESHOLD
     report("OpenCV pipeline, as it comes", scored, THRESHOLD)
     report("OpenCV pipeline, tightened", scored, PEER_TIGHTENED)

@@ -16,7 +16,7 @@ FRAME_SIDES = (160, 320)
 """The same for a camera, where a face too small for these is too far away."""
 
 _MOST_PROPOSALS = 12
-_CONFIRMED = 0.9
+_CONFIRMED = 0.98
 _SAME_PLACE = 0.4
 _SETTLED = 0.02
 """In face widths: a refinement that moved less than this needs no other."""
@@ -58,7 +58,7 @@ class Locator:
             proposals = detect(self._detector, image, side, self._least_score)
             if known:
                 proposals = [known, *(rough for rough in proposals if rough.distance(known) > _SAME_PLACE)]
-            for rough in sorted(proposals, key=lambda face: -face.width):
+            for rough in sorted(proposals, key=lambda face: -face.area_in(image)):
                 face = known if rough is known else self.refine(image, rough)
                 if face and all(face.distance(other) > _SAME_PLACE for other in found):
                     found.append(face)

@@ -78,6 +78,12 @@ class Face:
         (x1, y1), (x2, y2) = sorted(self.points[:2].tolist())
         return (x1, y1), (x2, y2)
 
+    def area_in(self, image: Image) -> float:
+        """Of the part of the box that is inside the picture."""
+        left, top, width, height = self.box
+        across, down = min(left + width, image.shape[1]) - max(left, 0), min(top + height, len(image)) - max(top, 0)
+        return max(across, 0) * max(down, 0)
+
     def distance(self, other: "Face") -> float:
         """Between the centres, in widths of the larger face."""
         return abs(self.centre - other.centre) / max(self.width, other.width)

@@ -73,15 +73,16 @@ def _table(thresholds: Array) -> list[list[float]]:
 def calibrate(recipe: Recipe, sites: Sequence[Site], scores: Sequence[Array]) -> Calibration:
     """`scores` holds each site's, as (probes, templates)."""
     tuned = list(zip(sites, scores, strict=True))
-    genuine, impostor = (np.concatenate(kind) for kind in zip(*(s.trials.split(v) for s, v in tuned), strict=True))
     if recipe.criterion == "eer":  # A client-specific template holds its own threshold, as its offset.
+        genuine, impostor = map(np.concatenate, zip(*(s.trials.split(v) for s, v in tuned), strict=True))
         thresholds = np.full(len(RATES), 0.0 if recipe.threshold == "client" else equal_error(genuine, impostor)[0])
     else:
         cells = [(values, trials.impostor) for site, values in tuned for _, trials in site.cells()]
         thresholds = _worst([(values[mask], int(mask.any(0).sum())) for values, mask in cells])
     default = float(thresholds[_DEFAULT])
     # Nearly all pairs of one person's photos must pass as one person, and few pairs of two people's.
-    likeness = np.exp(np.interp(np.quantile(genuine, 0.05), thresholds, np.log(RATES)))
+    weak = min(np.quantile(own, 0.05) for site, values in tuned if len(own := values[site.trials.genuine]))
+    likeness = np.exp(np.interp(weak, thresholds, np.log(RATES)))
     measured = []
     for site, values in tuned:
         fmr, fnmr = site.trials.rates(values >= default)

@@ -93,8 +93,8 @@ def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[S
     ]
     genuine, impostor = (np.concatenate(kind) for kind in zip(*by_site, strict=True))
 
-    def fused(subset: list[int], rule: str = recipe.fusion) -> Fusion:
-        return fit_fusion(rule, genuine[:, subset], impostor[:, subset])
+    def fused(subset: list[int]) -> Fusion:
+        return fit_fusion(recipe.fusion, genuine[:, subset], impostor[:, subset])
 
     def error(subset: list[int]) -> float:
         fusion = fused(subset)
@@ -105,7 +105,8 @@ def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[S
     system = System(scorers={recipe.experts[i]: scorers[recipe.experts[i]] for i in chosen}, fusion=fused(chosen))
     if recipe.research or set(chosen) <= set(sound):
         return system, None
-    others = replace(fused(chosen, "sum"), weights=np.isin(chosen, sound).astype(np.float32))
+    # With their own weights, or a weak expert could veto what a strong one is sure of.
+    others = replace(system.fusion, rule="sum", weights=system.fusion.weights.clip(1e-6) * np.isin(chosen, sound))
     floor = max(threshold_at(others(i[:, chosen]), _GUARD_RATE) for _, i in by_site)
     return system, Guard(fusion=others, floor=floor, refused=0)
 
