@@ -30,7 +30,7 @@ UNDO = {
 
 @pytest.fixture
 def photo():
-    return PIL.Image.fromarray(scene(face(ANA, 6)))
+    return PIL.Image.fromarray(scene(face(ANA, 3)))
 
 
 @pytest.fixture
@@ -97,10 +97,10 @@ def test_heic(tmp_path, name):
 @pytest.mark.parametrize(
     "picture",
     [
-        lambda: scene(face(ANA, 6), 26, (4000, 3000), wall((6000, 8000))),
-        lambda: scene(face(ANA, 6), 3, (900, 700), wall((3000, 4000))),
-        lambda: scene(face(ANA, 6), 0.8, (100, 100)),
-        lambda: face(ANA, 6)[22:108, 8:84],
+        lambda: scene(face(ANA, 3), 26, (4000, 3000), wall((6000, 8000))),
+        lambda: scene(face(ANA, 3), 3, (900, 700), wall((3000, 4000))),
+        lambda: scene(face(ANA, 3), 0.8, (100, 100)),
+        lambda: face(ANA, 3)[17:, 10:82],
     ],
     ids=["huge face", "small face in a large photo", "60 pixels", "no margin"],
 )
@@ -126,7 +126,7 @@ def test_a_file_cut_short_is_named(cli, home, tmp_path, suffix, share):
 
 
 def test_stray_system_files_are_passed_over(cli, home, tmp_path):
-    folder = save(tmp_path / "album" / "photo.png", face(ANA, 6)).parent
+    folder = save(tmp_path / "album" / "photo.png", face(ANA, 3)).parent
     for name in ("Thumbs.db", "._photo.png", ".DS_Store", "desktop.ini"):
         (folder / name).write_bytes(b"\0\5\26\7")
     ran = cli("check", "ana", folder, "--json")
@@ -151,7 +151,7 @@ def test_a_huge_file_and_a_pipe_are_refused_unread(cli, home, tmp_path):
 
 
 def test_a_phone_video_with_a_rotation_tag(cli, home, tmp_path):
-    path = video(tmp_path / "sideways.mp4", [np.rot90(scene(face(ANA, 6))).copy()] * 9)
+    path = video(tmp_path / "sideways.mp4", [np.rot90(scene(face(ANA, 3))).copy()] * 9)
     data = bytearray(path.read_bytes())
     matrix = data.index(b"tkhd") + 44
     data[matrix : matrix + 20] = struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0)

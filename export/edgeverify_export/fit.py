@@ -66,7 +66,8 @@ def fit_recipe(recipe: Recipe, sources: Sequence[Path], models: Path | None) -> 
     scores = [site_scores(system, site, site.templates(system.enrol_graph())) for site in sites]
     calibration = calibrate(recipe, sites, scores)
     if guard:
-        system = replace(system, guard=replace(guard, refused=calibration.thresholds[0][1] - 1))
+        loosest = dict(map(tuple, calibration.thresholds))[1e-2]  # That any door can be set to.
+        system = replace(system, guard=replace(guard, refused=loosest - 0.1))
     trim_cache()
     described = [
         {"name": Path(rows[0].dataset).stem}
