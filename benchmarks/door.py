@@ -151,8 +151,8 @@ def plot(path: Path, systems: dict[str, tuple[dict[str, Scored], float]]) -> Non
         charts.draw_det(axes, {name: np.array(error_curve(*pair)[1:]) for name, pair in pairs.items()}, lowest=1e-5)
         for line, (name, (_, threshold)) in zip(list(axes.lines), systems.items(), strict=True):
             fmr, fnmr = error_rates(*pairs[name], threshold)
-            axes.plot(max(fmr, 1e-5), fnmr, "o", color=line.get_color(), clip_on=False)
-        axes.set_title(f"{site}; dots mark the default thresholds", fontsize=10)
+            axes.plot(max(fmr, 1e-5), max(fnmr, 1e-3), "o", color=line.get_color(), clip_on=False)
+        axes.set_title(f"{site}; dots mark the defaults", fontsize=10)
         axes.grid(alpha=0.25)
         axes.legend(frameon=False)
     path.write_bytes(charts.png(figure))
