@@ -1,5 +1,6 @@
 """The people that an attempt is compared with, and the engine that their templates belong to."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -59,6 +60,9 @@ class Galleries:
         """Of the installed bundle; of the built-in one, while there is none."""
         digest = self._store.bundle_digest()
         if self._engine is None or digest not in (None, self._engine.bundle.digest):
+            if self._engine is not None:
+                self._engine = self._last = None
+                gc.collect()  # The tracebacks of past faults hold the old networks in cycles.
             self._engine = Engine(self._store.bundle() or classic_bundle(), self._threads)
         return self._engine
 

@@ -1,6 +1,5 @@
 """The command line. Only this package prints and exits; each command imports what it needs when it runs."""
 
-import gc
 import logging
 import os
 import sys
@@ -75,7 +74,6 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(100_000)  # Start-up makes many objects and no garbage.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = run(sys.argv[1:])

@@ -67,7 +67,7 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw", _WAIT, isolation_level=None, check_same_thread=False, uri=True
+            f"{self.path.as_uri()}?mode=rw", timeout=_WAIT, isolation_level=None, check_same_thread=False, uri=True
         )
         try:
             application, version = connection.execute(
