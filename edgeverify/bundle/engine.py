@@ -49,7 +49,7 @@ class Engine:
 
     def register(self, image: Image, placings: Sequence[Points]) -> dict[str, Array]:
         """Each crop that the bundle needs, as (placings, rows, columns, 3)."""
-        return {name: np.stack([crop.cut(image, points) for points in placings]) for name, crop in self._crops.items()}
+        return {name: np.array([crop.cut(image, points) for points in placings]) for name, crop in self._crops.items()}
 
     def sources(self, crops: dict[str, Array]) -> dict[str, Array]:
         """The crops, and what the bundle's networks make of them."""

@@ -37,7 +37,7 @@ def detect(detector: Network, image: Image, side: int, least_score: float) -> li
     faces: list[Face] = []
     while len(points) and len(faces) < _MOST_PROPOSALS:
         face = Face(points[0])
-        apart = np.abs(points - points[0]).mean((1, 2)) > 0.2 * face.width
+        apart = np.abs(points - points[0]).sum((1, 2)) > 2 * face.width  # A mean gap of a fifth of the face.
         apart[0] = False
         points = points[apart]
         if face.width > 1:

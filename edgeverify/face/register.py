@@ -1,5 +1,6 @@
 """Geometry: where a face is, and how it is cut out at a fixed size and position."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,11 +20,11 @@ _BOX_CENTRE, _BOX_WIDTH, _BOX_HEIGHT = 56 + 62j, 78, 104
 
 
 def as_complex(points: Array) -> Array:
-    return points[..., 0] + 1j * points[..., 1]
+    return np.array(points, float, order="C").view(complex)[..., 0]
 
 
 def as_points(numbers: Array) -> Array:
-    return np.stack([numbers.real, numbers.imag], axis=-1)
+    return np.array(numbers, complex, order="C")[..., None].view(float)
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,12 @@ class Similarity:
     @classmethod
     def fit(cls, source: Array, target: Array) -> "Similarity":
         """The least-squares map from one set of points, (n, 2), to another."""
-        z, w = as_complex(source), as_complex(target)
-        z_mean, w_mean = z.sum() / len(z), w.sum() / len(w)
-        z = z - z_mean
-        gain = complex(np.vdot(z, w) / np.vdot(z, z))
-        return cls(gain, complex(w_mean - gain * z_mean))
+        # In plain Python, which for five points is several times as fast as NumPy.
+        z, w = ([complex(x, y) for x, y in points.tolist()] for points in (source, target))
+        z_mean, w_mean = sum(z) / len(z), sum(w) / len(w)
+        spread = sum(abs(each - z_mean) ** 2 for each in z) or math.nan
+        gain = sum((each - z_mean).conjugate() * other for each, other in zip(z, w, strict=True)) / spread
+        return cls(gain, w_mean - gain * z_mean)
 
     def __call__(self, points: Array) -> Array:
         return as_points(self.gain * as_complex(points) + self.shift)
