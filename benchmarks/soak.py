@@ -90,7 +90,9 @@ def passers_by(verifier: Verifier, owner: list[Image], others: list[Image], coun
                 time.sleep(2)
                 before = usage(door)[0]
                 time.sleep(20)
-                rows.append([f"{' '.join(['Idle', *mode])}, share of one core", f"{(usage(door)[0] - before) / 20:.1%}"])
+                rows.append(
+                    [f"{' '.join(['Idle', *mode])}, share of one core", f"{(usage(door)[0] - before) / 20:.1%}"]
+                )
         with Door(verifier.store.home, "--device", camera.url, "--walk-up") as door:
             for number in range(count):
                 shifts = np.linspace(-400, 400, 30)
