@@ -66,7 +66,7 @@ def fit_recipe(recipe: Recipe, sources: Sequence[Path], models: Path | None) -> 
     scores = [site_scores(system, site, site.templates(system.enrol_graph())) for site in sites]
     calibration = calibrate(recipe, sites, scores)
     if guard:
-        loosest = dict(map(tuple, calibration.thresholds))[1e-2]  # That any door can be set to.
+        loosest = next(at for rate, at in calibration.thresholds if rate == 1e-2)  # That a door can be set to.
         system = replace(system, guard=replace(guard, refused=loosest - 0.1))
     trim_cache()
     described = [
