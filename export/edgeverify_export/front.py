@@ -13,7 +13,7 @@ from edgeverify_export.models import hub
 from edgeverify_export.models.sface import convert_sface
 from edgeverify_export.models.yunet import convert_yunet
 
-_DETECTOR_SCORES = {"yunet": 0.5, "classic": 0.5}
+_DETECTOR_SCORE = 0.5
 _EYE_STEP = 0.04
 """In eye distances: about one pixel of the papers' 64×49."""
 
@@ -46,7 +46,7 @@ def build_front(channels: Iterable[str], detector: str, perturb: bool, models: P
     licences |= {"SFace": f"{hub.SFACE.licence}; training data undisclosed"} if "sface" in embedders else {}
     manifest = {
         "name": "front",
-        "detector_score": _DETECTOR_SCORES[detector],
+        "detector_score": _DETECTOR_SCORE,
         "crops": {name: CROPS[name].to_json() for name in crops},
         "embedders": {name: {"member": each.member, "crop": each.crop} for name, each in embedders.items()},
         "eye_shifts": eye_shifts(perturb),
