@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 
 from common import parser, people_of, print_table, scratch_store
-from edgeverify.arrays import Image
-from edgeverify.attempt import Attempt, Policy
+from edgeverify.base.arrays import Image
+from edgeverify.base.decision import Stopwatch
+from edgeverify.base.errors import EdgeVerifyError
 from edgeverify.capture.photos import read_photo
 from edgeverify.capture.video import Recording
-from edgeverify.dataset import Row
-from edgeverify.decision import Stopwatch
-from edgeverify.errors import EdgeVerifyError
-from edgeverify.gallery import Gallery
+from edgeverify.checking.attempt import Attempt, Policy
+from edgeverify.checking.gallery import Gallery
+from edgeverify.enrolling.roster import Row
 from edgeverify.verifier import Verifier
 from edgeverify_export.shipped import shipped_bundle
 from morph import Pose, morph

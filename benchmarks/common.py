@@ -8,10 +8,10 @@ from pathlib import Path
 
 import onnx
 
+from edgeverify.base.disk import cache_folder
 from edgeverify.bundle.archive import Bundle
-from edgeverify.dataset import Row, read_dataset
-from edgeverify.files import cache_folder
-from edgeverify.install import install
+from edgeverify.enrolling.install import install
+from edgeverify.enrolling.roster import Row, read_dataset
 from edgeverify.verifier import Verifier
 from edgeverify_export.features import by_person
 from edgeverify_export.models import hub

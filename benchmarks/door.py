@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from common import parser, peer_models, print_table
 from edgeverify.bundle.archive import Bundle
 from edgeverify.capture.photos import read_photo
-from edgeverify.dataset import Row, read_dataset
+from edgeverify.enrolling.roster import Row, read_dataset
 from edgeverify_export import charts
 from edgeverify_export.evaluate import Evaluation, breakdown, run_trials
 from edgeverify_export.extract import cache, in_parallel

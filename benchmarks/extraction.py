@@ -6,7 +6,7 @@ import tempfile
 import time
 
 from common import parser, print_table
-from edgeverify.dataset import read_dataset
+from edgeverify.enrolling.roster import read_dataset
 from edgeverify_export.extract import Look, extract
 from edgeverify_export.front import build_front
 

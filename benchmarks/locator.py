@@ -9,7 +9,7 @@ from edgeverify.bundle.engine import Engine
 from edgeverify.bundle.networks import Network, OnnxNetwork
 from edgeverify.capture.files import media_in
 from edgeverify.capture.photos import read_photo
-from edgeverify.dataset import Row, read_dataset
+from edgeverify.enrolling.roster import Row, read_dataset
 from edgeverify.face.locate import Locator, detect
 from edgeverify.face.register import Face
 from edgeverify_export.front import build_front

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from scipy.interpolate import RBFInterpolator
 
-from edgeverify.arrays import Array, Image
+from edgeverify.base.arrays import Array, Image
 from edgeverify.face.register import Face, Similarity, warp
 
 SIDE, _COARSE = 256, 32

@@ -15,9 +15,9 @@ from typing import Any, Self
 
 import cv2
 
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
 from edgeverify.capture.frames import Frame
-from edgeverify.door.protocol import encode, socket_address
+from edgeverify.door.control.protocol import encode, socket_address
 
 COMMAND = (sys.executable, "-m", "edgeverify")
 

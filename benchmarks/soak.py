@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from common import parser, people_of, print_table, scratch_store
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
 from edgeverify.capture.photos import read_photo
-from edgeverify.install import install
+from edgeverify.enrolling.install import install
 from edgeverify.store.lockouts import DOOR, WALK_UP
 from edgeverify.verifier import Verifier
 from edgeverify_export.shipped import shipped_bundle

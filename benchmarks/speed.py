@@ -12,11 +12,11 @@ import cv2
 import numpy as np
 
 from common import parser, peer_models, people_of, print_table, scratch_store
-from edgeverify.arrays import Image
-from edgeverify.attempt import Attempt, Policy
+from edgeverify.base.arrays import Image
+from edgeverify.base.decision import Stopwatch
 from edgeverify.capture.photos import read_photo
 from edgeverify.capture.video import Recording
-from edgeverify.decision import Stopwatch
+from edgeverify.checking.attempt import Attempt, Policy
 from edgeverify.diagnostics.bench import machine, time_command
 from edgeverify.verifier import Verifier
 from edgeverify_export.shipped import shipped_bundle

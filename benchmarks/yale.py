@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from common import parser, print_table
-from edgeverify.dataset import read_dataset
+from edgeverify.enrolling.roster import read_dataset
 from edgeverify_export.experts import Scorer
 from edgeverify_export.extract import Chunk, Look, digests, extract
 from edgeverify_export.features import number_people

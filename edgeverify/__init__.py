@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from edgeverify.decision import Decision, Match, Outcome
-from edgeverify.errors import EdgeVerifyError
+from edgeverify.base.decision import Decision, Match, Outcome
+from edgeverify.base.errors import EdgeVerifyError
 
 if TYPE_CHECKING:
     from edgeverify.verifier import Verifier

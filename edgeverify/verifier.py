@@ -10,22 +10,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from edgeverify import enrolment
-from edgeverify.attempt import Attempt, Hint, Policy
+from edgeverify.base.decision import Decision, Match, Outcome, Stopwatch
+from edgeverify.base.errors import UnknownPersonError, UsageError
+from edgeverify.base.names import clean_name, without_secrets
+from edgeverify.base.settings import Settings, load_settings, parse_setting
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.files import is_video
 from edgeverify.capture.frames import FrameSource
 from edgeverify.capture.photos import as_image
 from edgeverify.capture.video import Recording
-from edgeverify.decision import Decision, Match, Outcome, Stopwatch
-from edgeverify.errors import UnknownPersonError, UsageError
+from edgeverify.checking.attempt import Attempt, Hint, Policy
+from edgeverify.checking.gallery import Galleries
+from edgeverify.enrolling import enrolment
+from edgeverify.enrolling.install import first_bundle, install
+from edgeverify.enrolling.sampling import Offers, Picture, offers_from_frames, offers_from_pictures
 from edgeverify.face.quality import measure_quality
 from edgeverify.face.register import Face
-from edgeverify.gallery import Galleries
-from edgeverify.install import first_bundle, install
-from edgeverify.names import clean_name, without_secrets
-from edgeverify.sampling import Offers, Picture, offers_from_frames, offers_from_pictures
-from edgeverify.settings import Settings, load_settings, parse_setting
 from edgeverify.store import log
 from edgeverify.store.lockouts import DOOR, WALK_UP, Lockouts, counter_of
 from edgeverify.store.people import Store

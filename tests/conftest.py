@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 from edgeverify import Verifier
 from edgeverify.bundle.archive import classic_bundle, read_bundle
 from edgeverify.cli import run
-from edgeverify.install import install
+from edgeverify.enrolling.install import install
 from scenes import ANA, BEN, FIXTURES, photos
 
 settings.register_profile(

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edgeverify.attempt import LOOKS, POOLED, Policy
-from edgeverify.face.liveness import Turn
-from edgeverify.gallery import Gallery
+from edgeverify.checking.attempt import LOOKS, POOLED, Policy
+from edgeverify.checking.gallery import Gallery
+from edgeverify.liveness.turn import Turn
 from rig import Script
 from scenes import ANA, BEN, STRANGER, face, head_turn, photos, scene, turned, wall
 

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edgeverify.base.errors import BundleError
 from edgeverify.bundle.archive import Bundle, classic_bundle, read_bundle
 from edgeverify.bundle.engine import Engine
-from edgeverify.errors import BundleError
 from scenes import ANA, FIXTURES, STRANGER, orl, people_folder
 
 TINY = read_bundle(FIXTURES / "format-1.evb").with_people({})

@@ -12,11 +12,11 @@ import cv2
 import numpy as np
 import pytest
 
+from edgeverify.base.errors import CameraError
+from edgeverify.base.names import without_secrets
 from edgeverify.capture import usb
 from edgeverify.capture.camera import Camera
 from edgeverify.capture.photos import read_photo
-from edgeverify.errors import CameraError
-from edgeverify.names import without_secrets
 from rig import MjpegCamera
 from scenes import ANA, STRANGER, face, head_turn, save, scene, video, wall
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from edgeverify import Match, Verifier
+from edgeverify.base.errors import InputError
+from edgeverify.base.settings import PARSERS
 from edgeverify.cli import app
-from edgeverify.errors import InputError
-from edgeverify.settings import PARSERS
 from scenes import ANA, BEN, ROOT, STRANGER, face, head_turn, orl, people_folder, photos, save, scene, video, wall
 
 

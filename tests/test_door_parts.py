@@ -13,10 +13,10 @@ from gpiod.line import Direction, Value
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeverify.door import relay
-from edgeverify.door.protocol import parse_request
-from edgeverify.door.readers import KEY_EVENT, Reader, typed
-from edgeverify.errors import DoorError, UsageError
+from edgeverify.base.errors import DoorError, UsageError
+from edgeverify.door.control.protocol import parse_request
+from edgeverify.door.inputs.readers import KEY_EVENT, Reader, typed
+from edgeverify.door.outputs import lines as relay
 
 
 def test_a_keyboard_reader_counts_presses_only():

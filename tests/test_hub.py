@@ -8,7 +8,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from edgeverify.errors import BundleError
+from edgeverify.base.errors import BundleError
 from edgeverify_export.models import hub
 
 DATA = bytes(range(256)) * 1000

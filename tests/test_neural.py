@@ -10,7 +10,7 @@ from common import peer_models
 from edgeverify import Verifier
 from edgeverify.bundle.networks import LiteNetwork
 from edgeverify.capture.video import Recording
-from edgeverify.dataset import read_dataset
+from edgeverify.enrolling.roster import read_dataset
 from edgeverify.face.register import MEAN_FACE, Crop
 from edgeverify_export.shipped import shipped_bundle
 from rig import MjpegCamera

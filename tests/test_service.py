@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from edgeverify.door.protocol import MAX_REQUEST_BYTES
+from edgeverify.door.control.protocol import MAX_REQUEST_BYTES
 from edgeverify.store.lockouts import WALK_UP, Lockouts
 from rig import Door, MjpegCamera
 from scenes import ANA, BEN, STRANGER, face, head_turn, orl, scene, wall

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeverify import Decision, Outcome, Verifier
-from edgeverify.errors import StoreError
-from edgeverify.names import name_key
+from edgeverify.base.errors import StoreError
+from edgeverify.base.names import name_key
 from edgeverify.store import log
 from edgeverify.store.people import Store
 from rig import COMMAND

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeverify import settings as settings_module
-from edgeverify.dataset import read_dataset
-from edgeverify.errors import InputError
-from edgeverify.settings import load_settings
+from edgeverify.base import settings as settings_module
+from edgeverify.base.errors import InputError
+from edgeverify.base.settings import load_settings
+from edgeverify.enrolling.roster import read_dataset
 from edgeverify_export.recipe import read_recipe
 
 CLEAN = "path,person,split,eye1_x,eye1_y,eye2_x,eye2_y\na/1.jpg,Zoë,dev,1.5,2,30,4\nb/2.jpg,007,world,,,,\n"

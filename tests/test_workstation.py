@@ -9,7 +9,7 @@ import pytest
 
 from edgeverify.bundle.archive import classic_bundle, read_bundle
 from edgeverify.bundle.engine import Engine
-from edgeverify.dataset import Row
+from edgeverify.enrolling.roster import Row
 from edgeverify_export.fit import split_sets
 from edgeverify_export.study.protocols import BANCA, parts_of
 from edgeverify_export.system import CONDITIONS

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from edgeverify.errors import BundleError
+from edgeverify.base.errors import BundleError
 
 FORMAT = 1
 MAX_BYTES = 256 << 20

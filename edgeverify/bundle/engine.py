@@ -7,10 +7,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Array, Image, Points
+from edgeverify.base.arrays import Array, Image, Points
+from edgeverify.base.errors import BundleError
 from edgeverify.bundle.archive import REFERENCE, Bundle
 from edgeverify.bundle.networks import Network, load_network
-from edgeverify.errors import BundleError
 from edgeverify.face.locate import REFINER_CROP, Locator
 from edgeverify.face.quality import measure_quality
 from edgeverify.face.register import MEAN_FACE, Crop, Face, with_shifted_eyes

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads this when it is imported.
 

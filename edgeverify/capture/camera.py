@@ -9,13 +9,13 @@ from typing import Protocol, Self
 
 import cv2
 
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
+from edgeverify.base.errors import CameraError, EdgeVerifyError
+from edgeverify.base.names import without_secrets
 from edgeverify.capture.frames import Frame
 from edgeverify.capture.ribbon import Ribbon, has_ribbon_program
 from edgeverify.capture.usb import Usb, find_usb_camera
 from edgeverify.capture.video import SILENCE, Recording, Stream
-from edgeverify.errors import CameraError, EdgeVerifyError
-from edgeverify.names import without_secrets
 
 _ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 _STALL, _BACKLOG = 0.5, 0.25

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from edgeverify.errors import InputError
+from edgeverify.base.errors import InputError
 
 _PHOTOS = ".jpg .jpeg .jpe .jfif .png .webp .heic .heif .hif .avif .tif .tiff .bmp .pgm .ppm .pnm .gif"
 _VIDEOS = ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .mts .ts .3gp .wmv .flv .mjpg .mjpeg .h264"

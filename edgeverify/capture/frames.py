@@ -4,7 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Protocol
 
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Image
-from edgeverify.errors import InputError
+from edgeverify.base.arrays import Image
+from edgeverify.base.errors import InputError
 
 MAX_PIXELS = 210_000_000
 """Phones reach 200 megapixels."""

@@ -8,9 +8,9 @@ import time
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
+from edgeverify.base.errors import CameraError
 from edgeverify.capture.video import SILENCE
-from edgeverify.errors import CameraError
 
 PROGRAM = "rpicam-vid"
 WIDTH, HEIGHT = 640, 480  # A width that is a multiple of 128 leaves the rows unpadded.

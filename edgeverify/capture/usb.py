@@ -8,8 +8,8 @@ from pathlib import Path
 
 import cv2
 
+from edgeverify.base.errors import CameraError
 from edgeverify.capture.video import SILENCE, OpenCvDriver
-from edgeverify.errors import CameraError
 
 # From linux/videodev2.h.
 _QUERY_CAPABILITIES, _REQUEST_BUFFERS = 0x80685600, 0xC0145608

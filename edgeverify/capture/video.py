@@ -7,10 +7,10 @@ from pathlib import Path
 
 import cv2
 
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
+from edgeverify.base.errors import CameraError, InputError
+from edgeverify.base.names import without_secrets
 from edgeverify.capture.frames import Frame
-from edgeverify.errors import CameraError, InputError
-from edgeverify.names import without_secrets
 
 MAX_PIXELS = 8192 * 4320
 MAX_SECONDS = 1800

@@ -8,10 +8,10 @@ from typing import NoReturn
 
 import click
 
+from edgeverify.base.decision import Outcome
+from edgeverify.base.errors import NoFaceError, UnknownPersonError, UsageError, explain
 from edgeverify.cli import board, door, options, people, records, workstation
 from edgeverify.cli.output import WarningPrinter, note
-from edgeverify.decision import Outcome
-from edgeverify.errors import NoFaceError, UnknownPersonError, UsageError, explain
 
 USAGE, INTERRUPTED = 2, 130
 _EXIT_CODES: dict[type, int] = {

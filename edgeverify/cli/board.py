@@ -9,11 +9,11 @@ from typing import Any
 from click import Context, argument, command, option
 from click.exceptions import Exit
 
+from edgeverify.base.decision import STAGES, Decision, Outcome
+from edgeverify.base.errors import UsageError
+from edgeverify.base.settings import Settings
 from edgeverify.cli import options
 from edgeverify.cli.output import describe, note, say, say_json, say_table
-from edgeverify.decision import STAGES, Decision, Outcome
-from edgeverify.errors import UsageError
-from edgeverify.settings import Settings
 
 
 def _show_help(context: Context, _: object, wanted: bool) -> None:
@@ -92,7 +92,7 @@ def _check_files(settings: Settings, name: str | None, paths: list[Path], livene
 
 
 def _check_camera(settings: Settings, name: str | None, began: float) -> Decision:
-    from edgeverify.door.client import Service
+    from edgeverify.door.control.client import Service
 
     if name is None:
         from edgeverify.store.people import Store
@@ -126,7 +126,7 @@ def bench(path: Path | None, camera: bool, device: str | None, as_json: bool, ho
     edgeverify bench --camera
     """
     from edgeverify.diagnostics.bench import run_bench
-    from edgeverify.door.client import open_camera
+    from edgeverify.door.control.client import open_camera
 
     options.one_source([str(path)] if path else [], camera, device)
     settings = options.settings_from(home, device=device)
@@ -153,8 +153,8 @@ def demo(output: Path | None) -> None:
     \b
     edgeverify demo
     """
+    from edgeverify.base.disk import unused
     from edgeverify.diagnostics.demo import run_demo
-    from edgeverify.files import unused
 
     checks = run_demo(saved := output or unused(Path("demo.png")))
     people = len({each.claimed for each in checks})

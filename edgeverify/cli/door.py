@@ -10,12 +10,12 @@ from typing import Any
 from click import command, option
 from click.exceptions import Exit
 
+from edgeverify.base.decision import Outcome
+from edgeverify.base.errors import StoreError
+from edgeverify.base.names import without_secrets
+from edgeverify.base.settings import FROM_ENVIRONMENT, PARSERS, Settings
 from edgeverify.cli import options
 from edgeverify.cli.output import note, say, say_json, say_table
-from edgeverify.decision import Outcome
-from edgeverify.errors import StoreError
-from edgeverify.names import without_secrets
-from edgeverify.settings import FROM_ENVIRONMENT, PARSERS, Settings
 
 
 def _become_owner(settings: Settings) -> None:
@@ -70,7 +70,7 @@ def relay_off(home: str | None) -> None:
     \b
     edgeverify relay-off
     """
-    from edgeverify.door.relay import Relay
+    from edgeverify.door.outputs.lines import Relay
 
     settings = options.settings_from(home)
     _become_owner(settings)

@@ -8,10 +8,10 @@ from typing import Any
 import click
 from click import argument, option
 
+from edgeverify.base.errors import UsageError
+from edgeverify.base.names import clean_name
+from edgeverify.base.settings import FROM_ENVIRONMENT, Settings, load_settings
 from edgeverify.capture.files import is_media
-from edgeverify.errors import UsageError
-from edgeverify.names import clean_name
-from edgeverify.settings import FROM_ENVIRONMENT, Settings, load_settings
 from edgeverify.store.people import Store
 
 PATH = click.Path(readable=False, path_type=Path)

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from edgeverify.decision import Decision, Liveness
-from edgeverify.names import printable, without_secrets
+from edgeverify.base.decision import Decision, Liveness
+from edgeverify.base.names import printable, without_secrets
 
 
 def say(line: str = "") -> None:

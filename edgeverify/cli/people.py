@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from click import argument, command, option
 
+from edgeverify.base.errors import InputError, NoFaceError, UsageError
+from edgeverify.base.names import name_key
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, say, say_names
-from edgeverify.errors import InputError, NoFaceError, UsageError
-from edgeverify.names import name_key
 
 if TYPE_CHECKING:
-    from edgeverify.enrolment import Enrolment
+    from edgeverify.enrolling.enrolment import Enrolment
     from edgeverify.verifier import Verifier
 
 _passphrase_file = option(
@@ -64,7 +64,7 @@ def enroll(
         name = options.person_name(os.environ.get("SUDO_USER") or getpass.getuser() if name is None else name)
     files = options.one_source(paths, camera, device)
     settings = options.settings_from(device=device, **given)
-    from edgeverify.door.client import open_camera
+    from edgeverify.door.control.client import open_camera
     from edgeverify.verifier import Verifier
 
     with Verifier(settings) as verifier:
@@ -87,7 +87,7 @@ def _report(enrolment: "Enrolment") -> None:
 
 
 def _enrol_everyone(verifier: "Verifier", data: Path, add: bool, replace: bool, restore: bool) -> None:
-    from edgeverify.dataset import pictures_by_person
+    from edgeverify.enrolling.roster import pictures_by_person
 
     if add and replace:
         raise UsageError("--add and --replace contradict each other; give one")
@@ -172,7 +172,7 @@ def export_people(file: Path, passphrase_file: Path | None, home: str | None) ->
 
     The passphrase is asked for, or read from EDGEVERIFY_PASSPHRASE or standard input.
     """
-    from edgeverify.store import transfer
+    from edgeverify.store import people_file as transfer
 
     if file.exists() and not transfer.is_people_file(file):
         raise InputError(f"{file} exists and is not a people file; choose another name")
@@ -201,8 +201,8 @@ def import_people(
     \b
     edgeverify people import members.evp --dry-run
     """
-    from edgeverify.enrolment import template_of
-    from edgeverify.store import transfer
+    from edgeverify.enrolling.enrolment import template_of
+    from edgeverify.store import people_file as transfer
     from edgeverify.verifier import Verifier
 
     with Verifier(options.settings_from(**given)) as verifier:

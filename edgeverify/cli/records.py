@@ -5,11 +5,11 @@ from datetime import date, datetime, timedelta
 
 from click import IntRange, argument, command, option
 
+from edgeverify.base.decision import STAGES
+from edgeverify.base.errors import StoreError, UsageError
+from edgeverify.base.names import name_key
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, say, say_json, say_names, say_table
-from edgeverify.decision import STAGES
-from edgeverify.errors import StoreError, UsageError
-from edgeverify.names import name_key
 
 
 @command("list")
@@ -146,7 +146,7 @@ def install_bundle(which: str, restore: bool, models: str | None, home: str | No
     edgeverify bundle install neural
     edgeverify bundle install door.evb
     """
-    from edgeverify.install import find_bundle, install
+    from edgeverify.enrolling.install import find_bundle, install
     from edgeverify.store.people import Store
 
     settings = options.settings_from(home, models=models)

@@ -7,10 +7,10 @@ from typing import Any
 
 from click import IntRange, argument, command, option
 
+from edgeverify.base.errors import InputError
+from edgeverify.base.extras import needs_extra
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, say, say_json, say_names, say_table
-from edgeverify.errors import InputError
-from edgeverify.extras import needs_extra
 
 _data = argument("data", type=options.PATH)
 _train = option("--train", metavar="DATA", type=options.PATH, multiple=True, help="Data to fit on; can be repeated.")
@@ -80,7 +80,7 @@ def evaluate(
     with needs_extra("evaluate", "export"):
         from edgeverify_export import evaluate as evaluation
         from edgeverify_export.reports import claim_folder, write_evaluation
-    from edgeverify.install import find_bundle, first_bundle
+    from edgeverify.enrolling.install import find_bundle, first_bundle
     from edgeverify.store.people import Store
 
     settings = options.settings_from(**given)

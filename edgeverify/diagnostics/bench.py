@@ -14,16 +14,16 @@ from typing import Any
 
 import cv2
 
-from edgeverify.arrays import Image
-from edgeverify.attempt import Attempt, Policy
+from edgeverify.base.arrays import Image
+from edgeverify.base.decision import STAGES, Stopwatch
+from edgeverify.base.errors import EdgeVerifyError, NoFaceError
+from edgeverify.base.settings import Settings, usable_cores
 from edgeverify.bundle.archive import classic_bundle
 from edgeverify.capture.frames import FrameSource
 from edgeverify.capture.photos import read_photo
-from edgeverify.decision import STAGES, Stopwatch
+from edgeverify.checking.attempt import Attempt, Policy
 from edgeverify.diagnostics.drawing import drawn_face, save_picture
-from edgeverify.errors import EdgeVerifyError, NoFaceError
-from edgeverify.install import install
-from edgeverify.settings import Settings, usable_cores
+from edgeverify.enrolling.install import install
 from edgeverify.store.people import Store
 from edgeverify.verifier import Verifier
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
+from edgeverify.base.decision import Decision
+from edgeverify.base.errors import InputError
+from edgeverify.base.settings import Settings
 from edgeverify.bundle.archive import classic_bundle
 from edgeverify.capture.photos import read_photo
-from edgeverify.decision import Decision
 from edgeverify.diagnostics.drawing import GREEN, RED, marked, save_picture
-from edgeverify.errors import InputError
+from edgeverify.enrolling.install import install
 from edgeverify.face.register import MEAN_FACE, Crop, Face
-from edgeverify.install import install
-from edgeverify.settings import Settings
 from edgeverify.verifier import Verifier
 
 PEOPLE = ("s5", "s6", "s10", "s11", "s12")

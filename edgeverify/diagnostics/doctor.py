@@ -10,19 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeverify.attempt import Hint
+from edgeverify.base.disk import unused
+from edgeverify.base.errors import EdgeVerifyError, explain
+from edgeverify.base.settings import Settings
 from edgeverify.bundle.archive import classic_bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.frames import FrameSource
+from edgeverify.checking.attempt import Hint
 from edgeverify.diagnostics.drawing import GREEN, RED, marked, save_picture
-from edgeverify.door.client import Service, open_camera
-from edgeverify.door.relay import gpio_chips
-from edgeverify.errors import EdgeVerifyError, explain
-from edgeverify.face.liveness import Turn
+from edgeverify.door.control.client import Service, open_camera
+from edgeverify.door.outputs.lines import gpio_chips
 from edgeverify.face.quality import measure_quality, why_no_face
 from edgeverify.face.track import Tracker
-from edgeverify.files import unused
-from edgeverify.settings import Settings
+from edgeverify.liveness.turn import Turn
 from edgeverify.store.lockouts import DOOR
 from edgeverify.verifier import Verifier
 

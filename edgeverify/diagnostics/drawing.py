@@ -5,10 +5,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Image
-from edgeverify.errors import UsageError
+from edgeverify.base.arrays import Image
+from edgeverify.base.disk import write_atomically
+from edgeverify.base.errors import UsageError
 from edgeverify.face.register import MEAN_FACE, Face
-from edgeverify.files import write_atomically
 
 GREEN, RED, WHITE = (80, 200, 60), (60, 60, 230), (255, 255, 255)
 

@@ -7,18 +7,18 @@ from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 
-from edgeverify.attempt import Policy
+from edgeverify.base.decision import Decision, Outcome
+from edgeverify.base.errors import CameraError, DoorError, EdgeVerifyError, StoreError, UsageError, explain
 from edgeverify.capture.camera import Camera
 from edgeverify.capture.frames import Frame
-from edgeverify.decision import Decision, Outcome
-from edgeverify.door.hooks import Hook
-from edgeverify.door.listener import Caller, Listener
-from edgeverify.door.protocol import Event, Request, device_identity
-from edgeverify.door.readers import Reader
-from edgeverify.door.relay import Relay
-from edgeverify.door.systemd import Supervisor
-from edgeverify.door.walkup import WalkUp
-from edgeverify.errors import CameraError, DoorError, EdgeVerifyError, StoreError, UsageError, explain
+from edgeverify.checking.attempt import Policy
+from edgeverify.door.control.listener import Caller, Listener
+from edgeverify.door.control.protocol import Event, Request, device_identity
+from edgeverify.door.inputs.readers import Reader
+from edgeverify.door.inputs.walkup import WalkUp
+from edgeverify.door.outputs.hooks import Hook
+from edgeverify.door.outputs.lines import Relay
+from edgeverify.door.outputs.systemd import Supervisor
 from edgeverify.store import log
 from edgeverify.verifier import Verifier
 

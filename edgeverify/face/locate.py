@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
 from edgeverify.bundle.networks import Network
 from edgeverify.face.register import MEAN_FACE, Crop, Face, warp
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Array, Image
+from edgeverify.base.arrays import Array, Image
 from edgeverify.face.register import MEAN_FACE, Crop, Face, as_complex
 
 MEASURES = ("light", "sharpness", "grain", "pose")

@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Array, Image, Points
+from edgeverify.base.arrays import Array, Image, Points
 
 MEAN_FACE = np.array(
     [(38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Image
-from edgeverify.errors import InputError
+from edgeverify.base.arrays import Image
+from edgeverify.base.errors import InputError
 from edgeverify.face.register import Face, resized
 
 MAX_SIDE = 320

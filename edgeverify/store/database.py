@@ -7,8 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from edgeverify.errors import StoreError
-from edgeverify.files import locked, make_private_folder, write_atomically
+from edgeverify.base.disk import locked, make_private_folder, write_atomically
+from edgeverify.base.errors import StoreError
 
 FORMAT = 1
 FILE = "store.sqlite"

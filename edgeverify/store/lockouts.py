@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from edgeverify.errors import StoreError
-from edgeverify.files import locked, open_private, write_atomically
-from edgeverify.names import name_key
+from edgeverify.base.disk import locked, open_private, write_atomically
+from edgeverify.base.errors import StoreError
+from edgeverify.base.names import name_key
 
 FREE_FAILURES, FIRST_WAIT, LONGEST_WAIT, FORGOTTEN_AFTER = 5, 30, 900, 3600
 DOOR, WALK_UP = "door", "walk-up"

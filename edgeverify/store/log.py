@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from edgeverify.decision import Decision, Outcome
-from edgeverify.files import locked, open_private
+from edgeverify.base.decision import Decision, Outcome
+from edgeverify.base.disk import locked, open_private
 from edgeverify.store.database import FILE as STORE_FILE
 
 FILE_BYTES = 2 << 20

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from edgeverify.errors import StoreError, UnknownPersonError, UsageError
-from edgeverify.names import name_key
+from edgeverify.base.errors import StoreError, UnknownPersonError, UsageError
+from edgeverify.base.names import name_key
 from edgeverify.store.database import Database
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from pathlib import Path
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
-from edgeverify.errors import StoreError
-from edgeverify.files import write_atomically
+from edgeverify.base.disk import write_atomically
+from edgeverify.base.errors import StoreError
 
 _KEY_BYTES, _NONCE_BYTES = 32, 12
 

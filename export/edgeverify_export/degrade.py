@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
 from edgeverify.face.register import Face
 
 

@@ -9,15 +9,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
+from edgeverify.base.errors import InputError, NoFaceError, UsageError, suggestion
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.files import is_video
 from edgeverify.capture.photos import read_photo
-from edgeverify.dataset import Row, column_name, read_dataset
-from edgeverify.errors import InputError, NoFaceError, UsageError, suggestion
+from edgeverify.enrolling.roster import Row, column_name, read_dataset
+from edgeverify.enrolling.sampling import offer_from_photo
 from edgeverify.face.quality import measure_quality
-from edgeverify.sampling import offer_from_photo
 from edgeverify_export.extract import in_parallel, require_files
 from edgeverify_export.features import by_person, number_people
 from edgeverify_export.rates import Trials, equal_error

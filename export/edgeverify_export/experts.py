@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify_export.graphs.measures import DIRECTIONAL, MEASURES, World
 from edgeverify_export.graphs.tensor import Graph, Tensor

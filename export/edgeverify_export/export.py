@@ -4,14 +4,14 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from edgeverify.base.disk import write_atomically
+from edgeverify.base.errors import InputError, NoFaceError, UsageError
+from edgeverify.base.names import clean_name
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.engine import Engine
-from edgeverify.dataset import pictures_by_person
-from edgeverify.enrolment import as_bytes, prepare
-from edgeverify.errors import InputError, NoFaceError, UsageError
-from edgeverify.files import write_atomically
-from edgeverify.names import clean_name
-from edgeverify.sampling import offers_from_pictures
+from edgeverify.enrolling.enrolment import as_bytes, prepare
+from edgeverify.enrolling.roster import pictures_by_person
+from edgeverify.enrolling.sampling import offers_from_pictures
 from edgeverify_export.recipe import SHIPPED, read_recipe
 from edgeverify_export.shipped import shipped_bundle
 

@@ -11,15 +11,15 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
-from edgeverify.arrays import Array, Image
+from edgeverify.base.arrays import Array, Image
+from edgeverify.base.disk import cache_folder, make_private_folder
+from edgeverify.base.errors import InputError
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.photos import read_photo
-from edgeverify.dataset import Row
-from edgeverify.errors import InputError
+from edgeverify.enrolling.roster import Row
 from edgeverify.face.quality import MEASURES, measure_quality
 from edgeverify.face.register import MEAN_FACE, Face, Similarity, with_shifted_eyes
-from edgeverify.files import cache_folder, make_private_folder
 from edgeverify_export.degrade import degrade
 
 CACHE_BYTES = "4G"

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
+from edgeverify.base.errors import InputError
 from edgeverify.bundle.archive import Bundle
-from edgeverify.dataset import Row
-from edgeverify.errors import InputError
+from edgeverify.enrolling.roster import Row
 from edgeverify_export.extract import Chunk, Look, digests, extract
 from edgeverify_export.recipe import Recipe
 from edgeverify_export.spaces import Space, View, embed_graph, fit_spaces, run_on

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from edgeverify.base.errors import InputError
 from edgeverify.bundle.archive import Bundle
-from edgeverify.dataset import Row
-from edgeverify.errors import InputError
+from edgeverify.enrolling.roster import Row
 from edgeverify_export.evaluate import read_photos
 from edgeverify_export.extract import trim_cache
 from edgeverify_export.features import by_person, require_apart, train_spaces

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.svm import LinearSVC
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify_export.graphs.rules import RULES, min_max
 from edgeverify_export.graphs.tensor import Graph, Tensor

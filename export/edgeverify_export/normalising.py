@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 from edgeverify.face.quality import MEASURES
 from edgeverify_export.system import CONDITIONS, Normaliser
 

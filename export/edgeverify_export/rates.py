@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse, stats
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 
 _RESAMPLES = 1000
 

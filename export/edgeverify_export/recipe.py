@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from edgeverify.errors import InputError, suggestion
-from edgeverify.settings import read_toml
+from edgeverify.base.errors import InputError, suggestion
+from edgeverify.base.settings import read_toml
 from edgeverify_export.graphs.channels import CHANNELS
 from edgeverify_export.graphs.measures import DIRECTIONAL, MEASURES
 from edgeverify_export.graphs.rules import RULES

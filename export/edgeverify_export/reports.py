@@ -6,8 +6,8 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from edgeverify.errors import InputError
-from edgeverify.files import write_atomically
+from edgeverify.base.disk import write_atomically
+from edgeverify.base.errors import InputError
 from edgeverify_export.evaluate import Evaluation
 from edgeverify_export.rates import error_curve
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.networks import OnnxNetwork
-from edgeverify.dataset import Row
+from edgeverify.enrolling.roster import Row
 from edgeverify_export.extract import Look
 from edgeverify_export.features import by_person, features_of, number_people
 from edgeverify_export.rates import Trials

@@ -9,9 +9,9 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
+from edgeverify.base.errors import InputError
 from edgeverify.bundle.networks import OnnxNetwork
-from edgeverify.errors import InputError
 from edgeverify_export.extract import Chunk
 from edgeverify_export.graphs.channels import CHANNELS, CROPS, EMBEDDERS
 from edgeverify_export.graphs.tensor import Graph, Tensor, join, unit

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 from edgeverify.face.quality import MEASURES
 from edgeverify_export.experts import Scorer
 from edgeverify_export.fusion import Fusion

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
+from edgeverify.base.errors import InputError
 from edgeverify.bundle.archive import Bundle
-from edgeverify.errors import InputError
 from edgeverify_export.evaluate import breakdown, divide, read_photos, run_trials
 from edgeverify_export.rates import binomial_bound, equal_error, threshold_at
 from edgeverify_export.recipe import Recipe

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
+from edgeverify.base.errors import InputError
 from edgeverify.bundle.networks import OnnxNetwork
-from edgeverify.errors import InputError
 from edgeverify_export.experts import Scorer
 from edgeverify_export.fusion import Fusion, fit_fusion, select_experts
 from edgeverify_export.graphs.measures import DIRECTIONAL

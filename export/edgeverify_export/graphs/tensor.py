@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 
 OPSET, IR_VERSION = 18, 9
 FLOAT, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64

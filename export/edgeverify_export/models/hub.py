@@ -12,8 +12,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from edgeverify.errors import BundleError
-from edgeverify.files import cache_folder, write_atomically
+from edgeverify.base.disk import cache_folder, write_atomically
+from edgeverify.base.errors import BundleError
 
 TIMEOUT = 5.0
 """Seconds of silence after which the hub counts as out of reach."""

@@ -8,7 +8,7 @@ import onnx
 from ai_edge_litert import schema_py_generated as lite
 from onnx import numpy_helper
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 from edgeverify.face.register import MEAN_FACE, Crop
 
 CROP = Crop(112, 112, MEAN_FACE)

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify_export.experts import Scorer, knee
 from edgeverify_export.fusion import Fusion, fit_fusion, select_experts

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from edgeverify.errors import UsageError, suggestion
+from edgeverify.base.errors import UsageError, suggestion
 from edgeverify_export.graphs.channels import CHANNELS, EMBEDDERS
 from edgeverify_export.graphs.measures import DIRECTIONAL, MEASURES
 from edgeverify_export.graphs.rules import RULES

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 from edgeverify_export import charts
 from edgeverify_export.experts import SIGMA_STEPS
 from edgeverify_export.recipe import Expert

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edgeverify.dataset import Row
-from edgeverify.errors import InputError
+from edgeverify.base.errors import InputError
+from edgeverify.enrolling.roster import Row
 from edgeverify_export.features import by_person
 
 GROUPS = ("g1", "g2")

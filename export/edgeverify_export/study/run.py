@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
+from edgeverify.base.disk import unused, write_atomically
+from edgeverify.base.errors import InputError
+from edgeverify.base.names import printable
 from edgeverify.bundle.archive import Bundle
-from edgeverify.dataset import Row
-from edgeverify.errors import InputError
-from edgeverify.files import unused, write_atomically
-from edgeverify.names import printable
+from edgeverify.enrolling.roster import Row
 from edgeverify_export.evaluate import read_photos
 from edgeverify_export.extract import Look, cache, in_parallel, trim_cache
 from edgeverify_export.features import features_of, require_apart, train_spaces, training_rows

@@ -5,7 +5,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from edgeverify.arrays import Array, Image
+from edgeverify.base.arrays import Array, Image
 from edgeverify.face.register import MEAN_FACE, Face, Similarity, as_complex, as_points, warp
 from edgeverify_export.degrade import degrade
 from edgeverify_export.graphs.images import cell_positions, intensity

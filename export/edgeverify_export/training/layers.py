@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from tqdm import trange
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 from edgeverify_export.graphs.tensor import Tensor
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from tqdm import trange
 
-from edgeverify.arrays import Array, Image
+from edgeverify.base.arrays import Array, Image
 from edgeverify.bundle.networks import Network
 from edgeverify.face.register import MEAN_FACE, Face
 from edgeverify_export.degrade import degrade

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
 from edgeverify.bundle.networks import Network
 from edgeverify.capture.files import media_in
 from edgeverify.capture.photos import read_photo
-from edgeverify.dataset import EYE_COLUMNS, read_dataset, read_table
+from edgeverify.enrolling.roster import EYE_COLUMNS, read_dataset, read_table
 from edgeverify.face.locate import detect
 from edgeverify.face.register import Face, Similarity, resized
 

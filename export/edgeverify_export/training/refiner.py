@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from edgeverify.arrays import Image
+from edgeverify.base.arrays import Image
 from edgeverify.bundle.networks import Network
 from edgeverify.face.locate import REFINER_CROP as CROP
 from edgeverify.face.locate import detect

@@ -8,10 +8,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from edgeverify.decision import Decision
-from edgeverify.door.protocol import MAX_REQUEST_BYTES, SOCKET, Event, Request, encode, parse_request, socket_address
-from edgeverify.errors import DoorError, UsageError
-from edgeverify.files import open_private
+from edgeverify.base.decision import Decision
+from edgeverify.base.disk import open_private
+from edgeverify.base.errors import DoorError, UsageError
+from edgeverify.door.control.protocol import (
+    MAX_REQUEST_BYTES,
+    SOCKET,
+    Event,
+    Request,
+    encode,
+    parse_request,
+    socket_address,
+)
 
 _PATIENCE = 2.0
 _MOST_UNREAD = 32

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from edgeverify.errors import InputError, StoreError, UsageError, suggestion
+from edgeverify.base.errors import InputError, StoreError, UsageError, suggestion
 
 SYSTEM_CONFIG = Path("/etc/edgeverify/config.toml")
 MAX_BYTES = 1 << 20

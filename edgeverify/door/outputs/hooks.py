@@ -9,7 +9,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
-from edgeverify.decision import Decision
+from edgeverify.base.decision import Decision
 
 _MOST_AT_ONCE = 8
 

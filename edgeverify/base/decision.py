@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from edgeverify.errors import explain
-from edgeverify.names import without_secrets
+from edgeverify.base.errors import explain
+from edgeverify.base.names import without_secrets
 
 STAGES = ("capture", "detect", "register", "score", "total")
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgeverify.arrays import Array, Image
+from edgeverify.base.arrays import Array, Image
+from edgeverify.base.decision import Decision, Liveness, Match, Outcome, Stopwatch
 from edgeverify.capture.frames import Frame
-from edgeverify.decision import Decision, Liveness, Match, Outcome, Stopwatch
-from edgeverify.face.liveness import Turn
+from edgeverify.checking.gallery import Gallery
 from edgeverify.face.quality import Quality, measure_quality, why_no_face
 from edgeverify.face.track import GAP, Sighting, Tracker
-from edgeverify.gallery import Gallery
+from edgeverify.liveness.turn import Turn
 
 LOOKS = 3
 """How many times one attempt may fail to match. The threshold is raised to pay for them."""

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from edgeverify.errors import UsageError
+from edgeverify.base.errors import UsageError
 
 MAX_LENGTH = 200
 _JOINERS = "\u200c\u200d"  # Invisible, but part of Persian and Indic spelling.

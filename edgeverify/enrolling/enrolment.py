@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
+from edgeverify.base.errors import InputError, StoreError
 from edgeverify.bundle.engine import Engine
-from edgeverify.errors import InputError, StoreError
+from edgeverify.checking.gallery import Gallery
+from edgeverify.enrolling.sampling import Offer, Offers
 from edgeverify.face.sample import Sample
-from edgeverify.gallery import Gallery
-from edgeverify.sampling import Offer, Offers
 from edgeverify.store.people import Person, Store, now_or_after
 
 MAX_SAMPLES = 100

@@ -10,9 +10,9 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from edgeverify.base.errors import InputError, suggestion
+from edgeverify.base.names import name_key
 from edgeverify.capture.files import is_stray, media_in
-from edgeverify.errors import InputError, suggestion
-from edgeverify.names import name_key
 
 MAX_BYTES = 100 << 20
 EYE_COLUMNS = ("eye1_x", "eye1_y", "eye2_x", "eye2_y")

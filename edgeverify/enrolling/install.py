@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from edgeverify.base.errors import BundleError, UsageError
+from edgeverify.base.extras import needs_extra
+from edgeverify.base.names import clean_name, name_key
 from edgeverify.bundle.archive import Bundle, classic_bundle, read_bundle
 from edgeverify.bundle.engine import Engine
-from edgeverify.enrolment import template_of
-from edgeverify.errors import BundleError, UsageError
-from edgeverify.extras import needs_extra
-from edgeverify.names import clean_name, name_key
+from edgeverify.enrolling.enrolment import template_of
 from edgeverify.store.lockouts import Lockouts
 from edgeverify.store.people import Store, now_or_after
 

@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from edgeverify.errors import InputError, UsageError
-from edgeverify.files import write_atomically
-from edgeverify.names import clean_name, name_key
+from edgeverify.base.disk import write_atomically
+from edgeverify.base.errors import InputError, UsageError
+from edgeverify.base.names import clean_name, name_key
 from edgeverify.store.people import Store, clean_card, now_or_after
 from edgeverify.store.vault import Vault
 

@@ -2,7 +2,7 @@
 
 import itertools
 
-from edgeverify.arrays import Array
+from edgeverify.base.arrays import Array
 
 # In units of `quality.yaw`; 0.1 is about ten degrees.
 SPAN = 0.32

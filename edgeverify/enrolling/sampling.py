@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeverify.arrays import Image
-from edgeverify.attempt import Hint, advice_for
+from edgeverify.base.arrays import Image
+from edgeverify.base.errors import InputError, NoFaceError
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.files import expand, is_video
 from edgeverify.capture.frames import Frame
 from edgeverify.capture.photos import as_image
 from edgeverify.capture.video import Recording
-from edgeverify.errors import InputError, NoFaceError
+from edgeverify.checking.attempt import Hint, advice_for
 from edgeverify.face.locate import FRAME_SIDES, PHOTO_SIDES
 from edgeverify.face.quality import Quality, measure_quality, why_no_face
 from edgeverify.face.register import Face

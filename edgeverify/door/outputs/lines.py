@@ -4,7 +4,7 @@ import threading
 from pathlib import Path
 from typing import Protocol
 
-from edgeverify.errors import DoorError
+from edgeverify.base.errors import DoorError
 
 
 class Line(Protocol):

@@ -8,10 +8,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgeverify.decision import Decision
-from edgeverify.door.protocol import SOCKET, Event, device_identity, encode, socket_address
-from edgeverify.errors import CameraError, DoorError
-from edgeverify.settings import Settings
+from edgeverify.base.decision import Decision
+from edgeverify.base.errors import CameraError, DoorError
+from edgeverify.base.settings import Settings
+from edgeverify.door.control.protocol import SOCKET, Event, device_identity, encode, socket_address
 
 if TYPE_CHECKING:
     from edgeverify.capture.frames import Frame, FrameSource

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeverify.arrays import Array, Image
+from edgeverify.base.arrays import Array, Image
+from edgeverify.base.decision import Stopwatch
+from edgeverify.base.errors import UnknownPersonError
 from edgeverify.bundle.archive import classic_bundle
 from edgeverify.bundle.engine import Engine
-from edgeverify.decision import Stopwatch
-from edgeverify.errors import UnknownPersonError
 from edgeverify.face.quality import Quality
 from edgeverify.face.register import Face
 from edgeverify.store.people import Store

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from edgeverify.errors import BundleError
+from edgeverify.base.errors import BundleError
 
 
 @contextmanager

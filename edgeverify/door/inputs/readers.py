@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edgeverify.errors import UsageError
+from edgeverify.base.errors import UsageError
 from edgeverify.store.people import MAX_CARD_LENGTH
 
 # From linux/input.h and linux/input-event-codes.h.

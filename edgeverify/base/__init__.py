@@ -1,0 +1,1 @@
+"""What every other package uses: errors, decisions, settings, names and private files."""

@@ -1,0 +1,1 @@
+"""Attempts: from frames to evidence, and from evidence to a verdict."""

@@ -1,0 +1,1 @@
+"""What starts an attempt at the door."""

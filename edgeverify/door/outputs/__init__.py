@@ -1,0 +1,1 @@
+"""What the door drives and tells."""

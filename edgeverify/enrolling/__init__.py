@@ -1,0 +1,1 @@
+"""Getting people and bundles into a store."""

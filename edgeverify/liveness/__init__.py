@@ -1,0 +1,1 @@
+"""Telling a person from a picture of one."""
