@@ -18,7 +18,7 @@ from edgeverify.checking.attempt import Attempt, Policy
 from edgeverify.checking.gallery import Gallery
 from edgeverify.enrolling.roster import Row
 from edgeverify.verifier import Verifier
-from edgeverify_export.shipped import shipped_bundle
+from edgeverify_export.bundling.shipped import shipped_bundle
 from morph import Pose, morph
 from rig import Script
 

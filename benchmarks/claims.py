@@ -5,9 +5,9 @@ import csv
 from pathlib import Path
 
 from common import print_table
-from edgeverify_export.fusion import TRAINED
 from edgeverify_export.graphs.measures import MEASURES
 from edgeverify_export.graphs.rules import RULES
+from edgeverify_export.model.fusion import TRAINED
 from edgeverify_export.study.grid import COLOURS, JOINED, SELECT
 
 GD, NC = "gradient_direction", "normalised_correlation"

@@ -13,9 +13,9 @@ from edgeverify.bundle.archive import Bundle
 from edgeverify.enrolling.install import install
 from edgeverify.enrolling.roster import Row, read_dataset
 from edgeverify.verifier import Verifier
-from edgeverify_export.features import by_person
-from edgeverify_export.models import hub
-from edgeverify_export.models.sface import plain_weights
+from edgeverify_export.fitting.features import by_person
+from edgeverify_export.networks import hub
+from edgeverify_export.networks.sface import plain_weights
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

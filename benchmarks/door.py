@@ -12,13 +12,13 @@ from common import parser, peer_models, print_table
 from edgeverify.bundle.archive import Bundle
 from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.roster import Row, read_dataset
-from edgeverify_export import charts
-from edgeverify_export.evaluate import Evaluation, breakdown, run_trials
-from edgeverify_export.extract import cache, in_parallel
-from edgeverify_export.features import by_person, number_people
+from edgeverify_export.bundling.shipped import shipped_bundle
+from edgeverify_export.data.extract import cache, in_parallel
+from edgeverify_export.fitting.features import by_person, number_people
+from edgeverify_export.measuring.evaluate import Evaluation, breakdown, run_trials
 from edgeverify_export.rates import Trials, equal_error, error_curve, error_rates, threshold_at
-from edgeverify_export.reports import rate_text
-from edgeverify_export.shipped import shipped_bundle
+from edgeverify_export.reports import charts
+from edgeverify_export.reports.pages import rate_text
 from peer import THRESHOLD, Peer
 
 Site = tuple[list[Row], list[Row]]

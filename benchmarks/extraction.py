@@ -7,8 +7,8 @@ import time
 
 from common import parser, print_table
 from edgeverify.enrolling.roster import read_dataset
-from edgeverify_export.extract import Look, extract
-from edgeverify_export.front import build_front
+from edgeverify_export.data.extract import Look, extract
+from edgeverify_export.networks.extractor import build_front
 
 
 def main() -> None:

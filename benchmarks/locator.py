@@ -12,7 +12,7 @@ from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.roster import Row, read_dataset
 from edgeverify.face.locate import Locator, detect
 from edgeverify.face.register import Face
-from edgeverify_export.front import build_front
+from edgeverify_export.networks.extractor import build_front
 
 
 def expected_face(row: Row, yunet: Network) -> Face | None:

@@ -13,7 +13,7 @@ from common import parser, people_of, print_table, scratch_store
 from edgeverify.capture.photos import read_photo
 from edgeverify.diagnostics.bench import time_command
 from edgeverify.verifier import Verifier
-from edgeverify_export.shipped import shipped_bundle
+from edgeverify_export.bundling.shipped import shipped_bundle
 from rig import COMMAND
 
 

@@ -16,7 +16,7 @@ from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.install import install
 from edgeverify.store.lockouts import DOOR, WALK_UP
 from edgeverify.verifier import Verifier
-from edgeverify_export.shipped import shipped_bundle
+from edgeverify_export.bundling.shipped import shipped_bundle
 from rig import Door, MjpegCamera
 
 _ROUND = 50

@@ -19,7 +19,7 @@ from edgeverify.capture.video import Recording
 from edgeverify.checking.attempt import Attempt, Policy
 from edgeverify.diagnostics.bench import machine, time_command
 from edgeverify.verifier import Verifier
-from edgeverify_export.shipped import shipped_bundle
+from edgeverify_export.bundling.shipped import shipped_bundle
 from peer import Peer
 from rig import COMMAND, Door, MjpegCamera, Script
 

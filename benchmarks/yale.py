@@ -9,12 +9,12 @@ import numpy as np
 
 from common import parser, print_table
 from edgeverify.enrolling.roster import read_dataset
-from edgeverify_export.experts import Scorer
-from edgeverify_export.extract import Chunk, Look, digests, extract
-from edgeverify_export.features import number_people
-from edgeverify_export.front import build_front
-from edgeverify_export.recipe import Expert, Recipe
-from edgeverify_export.spaces import embed_graph, fit_spaces, run_on
+from edgeverify_export.data.extract import Chunk, Look, digests, extract
+from edgeverify_export.fitting.features import number_people
+from edgeverify_export.model.experts import Scorer
+from edgeverify_export.model.recipe import Expert, Recipe
+from edgeverify_export.model.spaces import embed_graph, fit_spaces, run_on
+from edgeverify_export.networks.extractor import build_front
 
 METHODS = {
     "Eigenfaces, 30 components": Recipe(experts=(Expert("intensity", "pca", "euclidean"),), pca_dimensions=30),

@@ -31,7 +31,7 @@ def test_a_check_loads_no_training_library_and_switches_telemetry_off_first(home
 def test_the_wheel_runs_outside_the_checkout_without_the_extras(empty_home, tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert "edgeverify_export/fitted/neural/score.onnx" in wheel.namelist()
+        assert "edgeverify_export/bundling/fitted/neural/score.onnx" in wheel.namelist()
         assert not [name for name in wheel.namelist() if name.endswith(".tflite")]
         wheel.extractall(tmp_path / "site")
     code = (

@@ -9,19 +9,19 @@ from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
 from edgeverify.bundle.networks import OnnxNetwork
-from edgeverify_export.experts import Scorer
-from edgeverify_export.extract import Chunk
-from edgeverify_export.fusion import Fusion
+from edgeverify_export.data.extract import Chunk
 from edgeverify_export.graphs.channels import CHANNELS
 from edgeverify_export.graphs.measures import MEASURES
 from edgeverify_export.graphs.rules import RULES
 from edgeverify_export.graphs.tensor import Graph
+from edgeverify_export.model.experts import Scorer
+from edgeverify_export.model.fusion import Fusion
+from edgeverify_export.model.matcher import Client, System
+from edgeverify_export.model.recipe import Expert, Recipe
+from edgeverify_export.model.spaces import MIN_MIXTURE, channel_tensors, embed_graph, fit_spaces, run_on
 from edgeverify_export.rates import Trials
-from edgeverify_export.recipe import Expert, Recipe
-from edgeverify_export.spaces import MIN_MIXTURE, channel_tensors, embed_graph, fit_spaces, run_on
 from edgeverify_export.study.experiment import Fold, Group, run_experiment
 from edgeverify_export.study.grid import SELECT, Setup
-from edgeverify_export.system import Client, System
 
 VIEWS = [("neural", "pca"), ("neural", "lda"), ("neural+learned", "lda"), ("neural+learned", "lda2")]
 EXPERTS = tuple(Expert("neural", space, measure) for space in ("pca", "lda") for measure in MEASURES)

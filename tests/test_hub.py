@@ -9,7 +9,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from edgeverify.base.errors import BundleError
-from edgeverify_export.models import hub
+from edgeverify_export.networks import hub
 
 DATA = bytes(range(256)) * 1000
 MODEL = hub.Model("maker/net", "net.onnx", len(DATA), hashlib.sha256(DATA).hexdigest(), "MIT")

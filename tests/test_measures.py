@@ -9,10 +9,10 @@ from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC
 
-from edgeverify_export.experts import Scorer, knee
-from edgeverify_export.fusion import Fusion, error_weights, fit_fusion, select_experts
 from edgeverify_export.graphs.measures import DIRECTIONAL, MEASURES
-from edgeverify_export.spaces import Linear, Space
+from edgeverify_export.model.experts import Scorer, knee
+from edgeverify_export.model.fusion import Fusion, error_weights, fit_fusion, select_experts
+from edgeverify_export.model.spaces import Linear, Space
 
 SIZE = 6
 

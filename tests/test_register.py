@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from edgeverify.face.quality import yaw
 from edgeverify.face.register import MEAN_FACE, Crop, Face, Similarity, with_shifted_eyes
 from edgeverify.face.sample import Sample
-from edgeverify_export.front import eye_shifts
+from edgeverify_export.networks.extractor import eye_shifts
 
 poses = st.builds(
     lambda scale, roll, x, y: Similarity(scale * np.exp(1j * roll), complex(x, y)),

@@ -10,7 +10,7 @@ from edgeverify.base import settings as settings_module
 from edgeverify.base.errors import InputError
 from edgeverify.base.settings import load_settings
 from edgeverify.enrolling.roster import read_dataset
-from edgeverify_export.recipe import read_recipe
+from edgeverify_export.model.recipe import read_recipe
 
 CLEAN = "path,person,split,eye1_x,eye1_y,eye2_x,eye2_y\na/1.jpg,Zoë,dev,1.5,2,30,4\nb/2.jpg,007,world,,,,\n"
 

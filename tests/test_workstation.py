@@ -10,9 +10,9 @@ import pytest
 from edgeverify.bundle.archive import classic_bundle, read_bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.fit import split_sets
+from edgeverify_export.fitting.fit import split_sets
+from edgeverify_export.model.matcher import CONDITIONS
 from edgeverify_export.study.protocols import BANCA, parts_of
-from edgeverify_export.system import CONDITIONS
 from scenes import ANA, INTACT, face, orl, people_folder, photos, save, wall
 
 NARROW = shlex.split("--channel texture --measure euclidean --measure gradient_direction --fusion sum --fusion lda")

@@ -36,7 +36,7 @@ def export(
     edgeverify export -o mine.evb --recipe best.toml --train faces.csv
     """
     with needs_extra("export", "export"):
-        from edgeverify_export.export import export_bundle
+        from edgeverify_export.commands.export import export_bundle
 
     bundle = export_bundle(output, recipe, train, calibrate, people, options.settings_from(**given).models)
     say(f"wrote {output}: {bundle.name}, {output.stat().st_size / 1e6:.1f} MB")
@@ -78,8 +78,8 @@ def evaluate(
     edgeverify evaluate site.csv --by light --report report/
     """
     with needs_extra("evaluate", "export"):
-        from edgeverify_export import evaluate as evaluation
-        from edgeverify_export.reports import claim_folder, write_evaluation
+        from edgeverify_export.measuring import evaluate as evaluation
+        from edgeverify_export.reports.pages import claim_folder, write_evaluation
     from edgeverify.enrolling.install import find_bundle, first_bundle
     from edgeverify.store.people import Store
 
@@ -98,7 +98,7 @@ def evaluate(
 
 
 def _print_evaluation(summary: dict[str, Any], data: Path) -> None:
-    from edgeverify_export.reports import rate_text, support_text
+    from edgeverify_export.reports.pages import rate_text, support_text
 
     def short(path: str) -> str:
         return path.removeprefix(f"{data if data.is_dir() else data.parent}/")

@@ -38,7 +38,7 @@ def find_bundle(which: str, models: Path | None) -> Bundle:
     if which != "neural":
         return read_bundle(Path(which))
     with needs_extra("building the neural bundle", "export"):
-        from edgeverify_export.shipped import shipped_bundle
+        from edgeverify_export.bundling.shipped import shipped_bundle
 
         return shipped_bundle("neural", models)
 

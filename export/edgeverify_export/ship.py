@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from edgeverify_export.fit import fit_recipe
-from edgeverify_export.recipe import SHIPPED, read_recipe
-from edgeverify_export.shipped import ship
+from edgeverify_export.bundling.shipped import ship
+from edgeverify_export.fitting.fit import fit_recipe
+from edgeverify_export.model.recipe import SHIPPED, read_recipe
 
 SETS = ("lfw", "muct", "faces94", "faces95", "imm", "nuaa")
 

@@ -8,7 +8,7 @@ import numpy as np
 from edgeverify.face.register import MEAN_FACE, Crop
 from edgeverify_export.graphs.images import intensity
 from edgeverify_export.graphs.tensor import INT64, Tensor, at_least, integers, join, mean, sqrt, unit
-from edgeverify_export.models import sface
+from edgeverify_export.networks import sface
 
 PIXEL_CROP = Crop(49, 64, np.array([(12.0, 22.0), (36.0, 22.0)]))
 """The papers' 64×49, registered by the eyes alone. They don't say where the eyes go; these places are ours."""

@@ -8,16 +8,16 @@ import numpy as np
 
 from edgeverify.base.arrays import Array
 from edgeverify.bundle.networks import OnnxNetwork
-from edgeverify_export.experts import Scorer, knee
-from edgeverify_export.fusion import Fusion, fit_fusion, select_experts
 from edgeverify_export.graphs.measures import DIRECTIONAL
 from edgeverify_export.graphs.rules import equal_error_point
 from edgeverify_export.graphs.tensor import Graph
+from edgeverify_export.model.experts import Scorer, knee
+from edgeverify_export.model.fusion import Fusion, fit_fusion, select_experts
+from edgeverify_export.model.matcher import CLIENT_SAMPLES, template_share
+from edgeverify_export.model.recipe import Expert
+from edgeverify_export.model.spaces import Space, View, columns_of
 from edgeverify_export.rates import Trials, equal_error, error_curve, error_rates
-from edgeverify_export.recipe import Expert
-from edgeverify_export.spaces import Space, View, columns_of
 from edgeverify_export.study.grid import SELECT, Setup
-from edgeverify_export.system import CLIENT_SAMPLES, template_share
 
 _DET_POINTS = 60
 

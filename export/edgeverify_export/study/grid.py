@@ -7,7 +7,7 @@ from edgeverify.base.errors import UsageError, suggestion
 from edgeverify_export.graphs.channels import CHANNELS, EMBEDDERS
 from edgeverify_export.graphs.measures import DIRECTIONAL, MEASURES
 from edgeverify_export.graphs.rules import RULES
-from edgeverify_export.recipe import SPACES, Expert, Recipe
+from edgeverify_export.model.recipe import SPACES, Expert, Recipe
 from edgeverify_export.study.protocols import BANCA, PLAIN
 
 Names = Sequence[str]

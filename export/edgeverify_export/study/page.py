@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edgeverify.base.arrays import Array
-from edgeverify_export import charts
-from edgeverify_export.experts import SIGMA_STEPS
-from edgeverify_export.recipe import Expert
-from edgeverify_export.reports import render
+from edgeverify_export.model.experts import SIGMA_STEPS
+from edgeverify_export.model.recipe import Expert
+from edgeverify_export.reports import charts
+from edgeverify_export.reports.pages import render
 from edgeverify_export.study.experiment import Result
 from edgeverify_export.study.grid import COLOURS, JOINED, Setup, cohort_of
 

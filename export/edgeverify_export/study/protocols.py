@@ -10,7 +10,7 @@ from pathlib import Path
 
 from edgeverify.base.errors import InputError
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.features import by_person
+from edgeverify_export.fitting.features import by_person
 
 GROUPS = ("g1", "g2")
 PLAIN = "plain"

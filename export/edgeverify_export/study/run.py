@@ -15,15 +15,15 @@ from edgeverify.base.errors import InputError
 from edgeverify.base.names import printable
 from edgeverify.bundle.archive import Bundle
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.evaluate import read_photos
-from edgeverify_export.extract import Look, cache, in_parallel, trim_cache
-from edgeverify_export.features import features_of, require_apart, train_spaces, training_rows
-from edgeverify_export.front import build_front
+from edgeverify_export.data.extract import Look, cache, in_parallel, trim_cache
+from edgeverify_export.fitting.features import features_of, require_apart, train_spaces, training_rows
 from edgeverify_export.graphs.measures import DIRECTIONAL
+from edgeverify_export.measuring.evaluate import read_photos
+from edgeverify_export.model.recipe import Expert, Recipe
+from edgeverify_export.model.spaces import Space, View
+from edgeverify_export.networks.extractor import build_front
 from edgeverify_export.rates import Trials
-from edgeverify_export.recipe import Expert, Recipe
-from edgeverify_export.reports import claim_folder
-from edgeverify_export.spaces import Space, View
+from edgeverify_export.reports.pages import claim_folder
 from edgeverify_export.study.experiment import Findings, Group, Result, has_client_thresholds, run_experiment
 from edgeverify_export.study.grid import Grid, Setup
 from edgeverify_export.study.page import write_page

@@ -9,9 +9,9 @@ import torch
 
 from edgeverify.bundle.archive import CLASSIC
 from edgeverify.bundle.networks import LiteNetwork, OnnxNetwork
-from edgeverify_export.models import hub
-from edgeverify_export.models.sface import convert_sface
-from edgeverify_export.models.yunet import convert_yunet
+from edgeverify_export.networks import hub
+from edgeverify_export.networks.sface import convert_sface
+from edgeverify_export.networks.yunet import convert_yunet
 from edgeverify_export.training.detector import train_detector
 from edgeverify_export.training.learned import train_learned
 from edgeverify_export.training.material import empty_scenes, labelled_faces, with_bystanders

@@ -7,7 +7,7 @@ from torch import nn
 
 from edgeverify.base.arrays import Array, Image
 from edgeverify.face.register import MEAN_FACE, Face, Similarity, as_complex, as_points, warp
-from edgeverify_export.degrade import degrade
+from edgeverify_export.data.degrade import degrade
 from edgeverify_export.graphs.images import cell_positions, intensity
 from edgeverify_export.graphs.tensor import Graph, stack
 from edgeverify_export.training.layers import Conv, Head, Skip, as_batch, optimise, translate

@@ -9,10 +9,10 @@ from tqdm import trange
 from edgeverify.base.arrays import Array, Image
 from edgeverify.bundle.networks import Network
 from edgeverify.face.register import MEAN_FACE, Face
-from edgeverify_export.degrade import degrade
+from edgeverify_export.data.degrade import degrade
 from edgeverify_export.graphs.channels import LEARNED_CROP as CROP
 from edgeverify_export.graphs.tensor import Graph, deviation, mean
-from edgeverify_export.models import sface
+from edgeverify_export.networks import sface
 from edgeverify_export.training.layers import Conv, as_batch, optimise, residual, translate
 from edgeverify_export.training.material import Example, draw, shaken
 

@@ -12,7 +12,7 @@ from edgeverify.bundle.networks import Network
 from edgeverify.face.locate import REFINER_CROP as CROP
 from edgeverify.face.locate import detect
 from edgeverify.face.register import Face, Similarity, warp
-from edgeverify_export.degrade import degrade
+from edgeverify_export.data.degrade import degrade
 from edgeverify_export.graphs.images import intensity
 from edgeverify_export.graphs.tensor import Graph, deviation, mean
 from edgeverify_export.training.layers import Conv, Head, as_batch, optimise, residual, translate

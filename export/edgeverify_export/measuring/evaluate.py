@@ -18,8 +18,8 @@ from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.roster import Row, column_name, read_dataset
 from edgeverify.enrolling.sampling import offer_from_photo
 from edgeverify.face.quality import measure_quality
-from edgeverify_export.extract import in_parallel, require_files
-from edgeverify_export.features import by_person, number_people
+from edgeverify_export.data.extract import in_parallel, require_files
+from edgeverify_export.fitting.features import by_person, number_people
 from edgeverify_export.rates import Trials, equal_error
 
 MAX_TRIALS = 100_000_000

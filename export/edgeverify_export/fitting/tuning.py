@@ -8,15 +8,15 @@ import numpy as np
 from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
 from edgeverify.bundle.networks import OnnxNetwork
-from edgeverify_export.experts import Scorer
-from edgeverify_export.fusion import Fusion, fit_fusion, select_experts
+from edgeverify_export.fitting.normalising import fit_normaliser
+from edgeverify_export.fitting.sites import Site
 from edgeverify_export.graphs.measures import DIRECTIONAL
-from edgeverify_export.normalising import fit_normaliser
+from edgeverify_export.model.experts import Scorer
+from edgeverify_export.model.fusion import Fusion, fit_fusion, select_experts
+from edgeverify_export.model.matcher import CLIENT_SAMPLES, Client, Guard, System
+from edgeverify_export.model.recipe import Expert, Recipe
+from edgeverify_export.model.spaces import Space, View, columns_of
 from edgeverify_export.rates import equal_error, threshold_at
-from edgeverify_export.recipe import Expert, Recipe
-from edgeverify_export.sites import Site
-from edgeverify_export.spaces import Space, View, columns_of
-from edgeverify_export.system import CLIENT_SAMPLES, Client, Guard, System
 
 _IMPOSTOR_TRIALS, _GENUINE_TRIALS = 150_000, 10_000
 """Drawn from each site, so that the largest does not outvote the others."""

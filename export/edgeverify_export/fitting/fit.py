@@ -11,17 +11,17 @@ import numpy as np
 from edgeverify.base.errors import InputError
 from edgeverify.bundle.archive import Bundle
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.evaluate import read_photos
-from edgeverify_export.extract import trim_cache
-from edgeverify_export.features import by_person, require_apart, train_spaces
-from edgeverify_export.front import build_front
+from edgeverify_export.bundling.shipped import with_reference
+from edgeverify_export.data.extract import trim_cache
+from edgeverify_export.fitting.features import by_person, require_apart, train_spaces
+from edgeverify_export.fitting.sites import build_site, seen_through
+from edgeverify_export.fitting.thresholds import Calibration, calibrate
+from edgeverify_export.fitting.tuning import site_scores, tune_experts, with_client_offsets, with_normaliser
 from edgeverify_export.graphs.measures import DIRECTIONAL
-from edgeverify_export.recipe import Recipe
-from edgeverify_export.shipped import with_reference
-from edgeverify_export.sites import build_site, seen_through
-from edgeverify_export.system import System
-from edgeverify_export.thresholds import Calibration, calibrate
-from edgeverify_export.tuning import site_scores, tune_experts, with_client_offsets, with_normaliser
+from edgeverify_export.measuring.evaluate import read_photos
+from edgeverify_export.model.matcher import System
+from edgeverify_export.model.recipe import Recipe
+from edgeverify_export.networks.extractor import build_front
 
 
 def split_sets(sets: Sequence[list[Row]]) -> tuple[list[Row], list[list[Row]]]:

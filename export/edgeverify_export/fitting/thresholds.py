@@ -11,10 +11,10 @@ from scipy import stats
 from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
 from edgeverify.bundle.archive import Bundle
-from edgeverify_export.evaluate import breakdown, divide, read_photos, run_trials
+from edgeverify_export.fitting.sites import GROUP_COLUMNS, LEAST_PEOPLE, Site
+from edgeverify_export.measuring.evaluate import breakdown, divide, read_photos, run_trials
+from edgeverify_export.model.recipe import Recipe
 from edgeverify_export.rates import binomial_bound, equal_error, threshold_at
-from edgeverify_export.recipe import Recipe
-from edgeverify_export.sites import GROUP_COLUMNS, LEAST_PEOPLE, Site
 
 RATES = np.array([float(f"{digit}e-{power}") for power in range(1, 9) for digit in (3, 1)][1:])
 """Down to the strictest --fmr, shared among the most people and looks of one attempt."""

@@ -7,12 +7,12 @@ import numpy as np
 
 from edgeverify.base.arrays import Array
 from edgeverify.face.quality import MEASURES
-from edgeverify_export.experts import Scorer
-from edgeverify_export.fusion import Fusion
 from edgeverify_export.graphs.rules import equal_error_point, impostor_edge
 from edgeverify_export.graphs.tensor import INT64, Graph, Tensor, at_least, integers, join, mean, stack
-from edgeverify_export.recipe import Expert
-from edgeverify_export.spaces import Space, View, columns_of, embed_graph
+from edgeverify_export.model.experts import Scorer
+from edgeverify_export.model.fusion import Fusion
+from edgeverify_export.model.recipe import Expert
+from edgeverify_export.model.spaces import Space, View, columns_of, embed_graph
 
 CLIENT_SAMPLES = 5
 """A client-specific threshold needs this many: two fifths make the template, and the rest set the threshold."""

@@ -9,7 +9,7 @@ import cv2
 from edgeverify.bundle.archive import CLASSIC, MANIFEST, REFERENCE, Bundle, classic_bundle, verified
 from edgeverify.bundle.engine import Engine
 from edgeverify.diagnostics.drawing import drawn_face
-from edgeverify_export.front import network, network_names
+from edgeverify_export.networks.extractor import network, network_names
 
 FOLDERS = {"neural": Path(__file__).with_name("fitted") / "neural", "classic": CLASSIC}
 FITTED = ("embed.onnx", "enrol.onnx", "score.onnx", REFERENCE)

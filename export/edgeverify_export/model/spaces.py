@@ -12,10 +12,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
 from edgeverify.bundle.networks import OnnxNetwork
-from edgeverify_export.extract import Chunk
+from edgeverify_export.data.extract import Chunk
 from edgeverify_export.graphs.channels import CHANNELS, CROPS, EMBEDDERS
 from edgeverify_export.graphs.tensor import Graph, Tensor, join, unit
-from edgeverify_export.recipe import Recipe
+from edgeverify_export.model.recipe import Recipe
 
 View = tuple[str, str]
 """A channel, or several joined by +, and a space."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeverify.base.disk import write_atomically
 from edgeverify.base.errors import InputError
-from edgeverify_export.evaluate import Evaluation
+from edgeverify_export.measuring.evaluate import Evaluation
 from edgeverify_export.rates import error_curve
 
 _MARK = b'<meta name="generator" content="edgeverify">'
@@ -26,7 +26,7 @@ def claim_folder(folder: Path) -> None:
 
 def render(folder: Path, template: str, **values: Any) -> Path:
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("edgeverify_export"), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("edgeverify_export.reports"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     write_atomically(folder / "index.html", pages.get_template(template).render(values).encode(errors="replace"))
     return folder / "index.html"
@@ -56,7 +56,7 @@ def support_text(summary: dict[str, Any]) -> str:
 
 
 def write_evaluation(folder: Path, evaluation: Evaluation, summary: dict[str, Any]) -> Path:
-    from edgeverify_export import charts  # Matplotlib takes a second to load.
+    from edgeverify_export.reports import charts  # Matplotlib takes a second to load.
 
     genuine, impostor = evaluation.trials.split(evaluation.scores)
     pictures = [charts.histograms(genuine, impostor, summary["threshold"])]

@@ -10,11 +10,11 @@ from edgeverify.base.arrays import Array
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.extract import Look
-from edgeverify_export.features import by_person, features_of, number_people
+from edgeverify_export.data.extract import Look
+from edgeverify_export.fitting.features import by_person, features_of, number_people
+from edgeverify_export.model.recipe import Recipe
+from edgeverify_export.model.spaces import Space, View, columns_of
 from edgeverify_export.rates import Trials
-from edgeverify_export.recipe import Recipe
-from edgeverify_export.spaces import Space, View, columns_of
 
 GROUP_COLUMNS = ("sex", "gender", "ethnicity")
 SAMPLE_COUNTS = (1, 3, 8)

@@ -10,9 +10,9 @@ from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
 from edgeverify.bundle.archive import Bundle
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.extract import Chunk, Look, digests, extract
-from edgeverify_export.recipe import Recipe
-from edgeverify_export.spaces import Space, View, embed_graph, fit_spaces, run_on
+from edgeverify_export.data.extract import Chunk, Look, digests, extract
+from edgeverify_export.model.recipe import Recipe
+from edgeverify_export.model.spaces import Space, View, embed_graph, fit_spaces, run_on
 
 
 def number_people(rows: Sequence[Row]) -> Array:

@@ -20,7 +20,7 @@ from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.roster import Row
 from edgeverify.face.quality import MEASURES, measure_quality
 from edgeverify.face.register import MEAN_FACE, Face, Similarity, with_shifted_eyes
-from edgeverify_export.degrade import degrade
+from edgeverify_export.data.degrade import degrade
 
 CACHE_BYTES = "4G"
 _CHUNK = 256

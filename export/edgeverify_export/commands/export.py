@@ -12,8 +12,8 @@ from edgeverify.bundle.engine import Engine
 from edgeverify.enrolling.enrolment import as_bytes, prepare
 from edgeverify.enrolling.roster import pictures_by_person
 from edgeverify.enrolling.sampling import offers_from_pictures
-from edgeverify_export.recipe import SHIPPED, read_recipe
-from edgeverify_export.shipped import shipped_bundle
+from edgeverify_export.bundling.shipped import shipped_bundle
+from edgeverify_export.model.recipe import SHIPPED, read_recipe
 
 logger = logging.getLogger("edgeverify.export")
 
@@ -27,13 +27,13 @@ def export_bundle(
         wanted = read_recipe(recipe)
         if not train:
             raise UsageError(f"the recipe {recipe} has no shipped fit; give data to fit it on with --train")
-        from edgeverify_export.fit import fit_recipe  # scikit-learn takes a second to load.
+        from edgeverify_export.fitting.fit import fit_recipe  # scikit-learn takes a second to load.
 
         bundle = fit_recipe(wanted, train, models)
     else:
         bundle = shipped_bundle(recipe, models)
     if calibrate:
-        from edgeverify_export.thresholds import calibrated_for_site
+        from edgeverify_export.fitting.thresholds import calibrated_for_site
 
         bundle = calibrated_for_site(bundle, calibrate)
     engine = Engine(bundle)

@@ -9,9 +9,9 @@ import numpy as np
 
 from edgeverify.bundle.archive import CLASSIC, Bundle
 from edgeverify_export.graphs.channels import CHANNELS, CROPS, EMBEDDERS
-from edgeverify_export.models import hub
-from edgeverify_export.models.sface import convert_sface
-from edgeverify_export.models.yunet import convert_yunet
+from edgeverify_export.networks import hub
+from edgeverify_export.networks.sface import convert_sface
+from edgeverify_export.networks.yunet import convert_yunet
 
 _DETECTOR_SCORE = 0.5
 _EYE_STEP = 0.04

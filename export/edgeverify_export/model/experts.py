@@ -10,7 +10,7 @@ from edgeverify.base.arrays import Array
 from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify_export.graphs.measures import DIRECTIONAL, MEASURES, World
 from edgeverify_export.graphs.tensor import Graph, Tensor
-from edgeverify_export.spaces import Space
+from edgeverify_export.model.spaces import Space
 
 SIGMA_STEPS = 4.0 ** np.arange(-1, 8)
 """As multiples of the features' own variance."""

@@ -5,7 +5,7 @@ from scipy import optimize
 
 from edgeverify.base.arrays import Array
 from edgeverify.face.quality import MEASURES
-from edgeverify_export.system import CONDITIONS, Normaliser
+from edgeverify_export.model.matcher import CONDITIONS, Normaliser
 
 _RIDGE = 2e-3
 _TERMS = np.eye(1 + len(MEASURES), 1 + CONDITIONS, dtype=bool)

@@ -1,0 +1,1 @@
+"""Sealing a fit into a bundle, and the fits that ship."""

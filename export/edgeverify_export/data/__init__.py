@@ -1,0 +1,1 @@
+"""Labelled pictures: dividing them, degrading them, and extracting their crops."""

@@ -1,0 +1,1 @@
+"""Fitting a recipe on `world`, and tuning it on `dev`."""
