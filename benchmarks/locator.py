@@ -12,7 +12,7 @@ from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.roster import Row, read_dataset
 from edgeverify.face.locate import Locator, detect
 from edgeverify.face.register import Face
-from edgeverify_export.networks.extractor import build_front
+from edgeverify_export.networks.extractor import build_extractor
 
 
 def expected_face(row: Row, yunet: Network) -> Face | None:
@@ -46,8 +46,11 @@ def eye_errors(locator: Locator, rows: Sequence[Row]) -> np.ndarray:
 
 def main() -> None:
     options = parser(__doc__).parse_args()
-    fronts = [build_front([], detector, False, options.models) for detector in ("classic", "yunet")]
-    locators, yunet = [Engine(front).locator for front in fronts], OnnxNetwork(fronts[1].members["detector.onnx"])
+    extractors = [build_extractor([], detector, False, options.models) for detector in ("classic", "yunet")]
+    locators, yunet = (
+        [Engine(extractor).locator for extractor in extractors],
+        OnnxNetwork(extractors[1].members["detector.onnx"]),
+    )
     sets = {name: read_dataset(options.faces / f"{name}.csv") for name in ("bioid", "london", "orl")}
     for row in read_dataset(options.faces / "gt.csv"):
         sets.setdefault(f"gt, {row.get('condition')}", []).append(row)

@@ -9,12 +9,12 @@ import numpy as np
 
 from common import parser, print_table
 from edgeverify.enrolling.roster import read_dataset
-from edgeverify_export.data.extract import Chunk, Look, digests, extract
+from edgeverify_export.data.extract import Chunk, Variant, digests, extract
 from edgeverify_export.fitting.features import number_people
 from edgeverify_export.model.experts import Scorer
 from edgeverify_export.model.recipe import Expert, Recipe
 from edgeverify_export.model.spaces import embed_graph, fit_spaces, run_on
-from edgeverify_export.networks.extractor import build_front
+from edgeverify_export.networks.extractor import build_extractor
 
 METHODS = {
     "Eigenfaces, 30 components": Recipe(experts=(Expert("intensity", "pca", "euclidean"),), pca_dimensions=30),
@@ -33,7 +33,7 @@ def nearest(recipe: Recipe, pictures: Chunk, people: np.ndarray, prints: np.ndar
 def main() -> None:
     rows = read_dataset(parser(__doc__).parse_args().faces / "yale.csv")
     (pictures,), people = (
-        extract(build_front(["intensity"], "classic", False, None), rows, Look(), ""),
+        extract(build_extractor(["intensity"], "classic", False, None), rows, Variant(), ""),
         number_people(rows),
     )
     table, prints = [], np.array(digests(rows))

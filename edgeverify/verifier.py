@@ -23,7 +23,7 @@ from edgeverify.checking.attempt import Attempt, Hint, Policy
 from edgeverify.checking.gallery import Galleries
 from edgeverify.enrolling import enrolment
 from edgeverify.enrolling.install import first_bundle, install
-from edgeverify.enrolling.sampling import Offers, Picture, offers_from_frames, offers_from_pictures
+from edgeverify.enrolling.sampling import Candidates, Picture, candidates_from_frames, candidates_from_pictures
 from edgeverify.face.quality import measure_quality
 from edgeverify.face.register import Face
 from edgeverify.store import log
@@ -49,15 +49,15 @@ class Verifier:
         """Enrol from paths of photos, videos and folders, or from BGR arrays."""
         single = isinstance(images, str | os.PathLike) or (isinstance(images, np.ndarray) and images.ndim < 4)
         pictures: Any = [images] if single else images
-        return self._enrol(name, lambda engine: offers_from_pictures(engine, pictures), add, replace)
+        return self._enrol(name, lambda engine: candidates_from_pictures(engine, pictures), add, replace)
 
     def enroll_camera(
         self, name: str, camera: FrameSource, *, add: bool = False, replace: bool = False, hint: Hint | None = None
     ) -> enrolment.Enrolment:
-        def collect(engine: Engine) -> Offers:
+        def collect(engine: Engine) -> Candidates:
             seconds = self.settings.timeout if "timeout" in self.settings.sources else ENROLMENT_SECONDS
             with closing(camera.frames(time.monotonic() + seconds)) as frames:
-                return Offers(offers_from_frames(engine, frames, camera.name, hint))
+                return Candidates(candidates_from_frames(engine, frames, camera.name, hint))
 
         return self._enrol(name, collect, add, replace)
 
@@ -136,18 +136,20 @@ class Verifier:
                 if self.store.bundle_digest() is None:  # Unless another process was quicker.
                     install(self.store, bundle, self.settings.threads)
 
-    def _enrol(self, name: str, collect: Callable[[Engine], Offers], add: bool, replace: bool) -> enrolment.Enrolment:
+    def _enrol(
+        self, name: str, collect: Callable[[Engine], Candidates], add: bool, replace: bool
+    ) -> enrolment.Enrolment:
         if add and replace:
             raise UsageError("--add and --replace contradict each other; give one")
         name = clean_name(name)
-        enrolment.require_room(self.store, name, add, replace)
+        enrolment.person_to_change(self.store, name, add, replace)
         self.ensure_bundle()
-        offers = collect(self.galleries.engine())
+        candidates = collect(self.galleries.engine())
         with self.galleries.changing(name) as others:
-            person = enrolment.require_room(self.store, name, add, replace)
+            person = enrolment.person_to_change(self.store, name, add, replace)
             name = person.name if person else name
             known = self.store.templates(name)[name] if person and add else None
-            prepared = enrolment.prepare(others.engine, name, offers, known)
+            prepared = enrolment.prepare(others.engine, name, candidates, known)
             return enrolment.save(self.store, others, name, prepared, person, add)
 
     def _logged(

@@ -16,7 +16,7 @@ from edgeverify_export.graphs.rules import RULES
 from edgeverify_export.graphs.tensor import Graph
 from edgeverify_export.model.experts import Scorer
 from edgeverify_export.model.fusion import Fusion
-from edgeverify_export.model.matcher import Client, System
+from edgeverify_export.model.matcher import Client, Matcher
 from edgeverify_export.model.recipe import Expert, Recipe
 from edgeverify_export.model.spaces import MIN_MIXTURE, channel_tensors, embed_graph, fit_spaces, run_on
 from edgeverify_export.rates import Trials
@@ -97,11 +97,11 @@ SETUPS = {
 def test_a_bundles_graphs_score_as_the_study_does(spaces, setup, kind):
     fold, test = Fold(group(spaces, 1), spaces), group(spaces, 2)
     tuned = fold.tune(setup, SETUPS[setup])
-    system = System(scorers=tuned.scorers, fusion=tuned.fusion)
+    matcher = Matcher(scorers=tuned.scorers, fusion=tuned.fusion)
     if kind == "client":
-        impostors = group(system.spaces, 1).probes
-        system = replace(system, client=Client(impostors=impostors, default=tuned.threshold, at_equal_error=True))
-    board, graphs = group(system.spaces, 2), {name: OnnxNetwork(model) for name, model in system.graphs().items()}
+        impostors = group(matcher.spaces, 1).probes
+        matcher = replace(matcher, client=Client(impostors=impostors, default=tuned.threshold, at_equal_error=True))
+    board, graphs = group(matcher.spaces, 2), {name: OnnxNetwork(model) for name, model in matcher.graphs().items()}
     enrolled = [graphs["enrol.onnx"](features=each, quality=np.zeros((5, 4), np.float32))[0] for each in board.samples]
     (scores,) = graphs["score.onnx"](features=board.probes, templates=np.stack(enrolled))
     assert scores - tuned.threshold * (kind == "global") == pytest.approx(fold.margins(tuned, test, kind), abs=2e-3)
@@ -109,12 +109,12 @@ def test_a_bundles_graphs_score_as_the_study_does(spaces, setup, kind):
 
 def test_too_few_samples_get_the_global_threshold(spaces):
     one = np.ones(1, np.float32)
-    system = System(
+    matcher = Matcher(
         scorers={EXPERTS[0]: Scorer("euclidean", spaces[VIEWS[0]])}, fusion=Fusion("sum", 0 * one, one, one)
     )
-    people = group(system.spaces, 1)
+    people = group(matcher.spaces, 1)
     client = Client(impostors=people.probes, default=7, at_equal_error=False)
-    enrol = OnnxNetwork(replace(system, client=client).enrol_graph())
+    enrol = OnnxNetwork(replace(matcher, client=client).enrol_graph())
     offsets = [enrol(features=people.samples[0][:n], quality=np.zeros((n, 4), np.float32))[0][-1] for n in (1, 4, 5)]
     assert offsets[:2] == [7, 7] and offsets[2] < 0
 

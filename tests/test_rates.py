@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from edgeverify_export.fitting.normalising import fit_normaliser
-from edgeverify_export.fitting.thresholds import RATES, moved, tail
+from edgeverify_export.fitting.thresholds import RATES, adjusted_thresholds, tail
 from edgeverify_export.rates import Trials, binomial_bound, equal_error, error_curve, error_rates, threshold_at
 
 scores = st.lists(st.integers(-20, 20), min_size=1, max_size=60).map(lambda values: np.array(values, float))
@@ -72,8 +72,8 @@ def test_a_heavy_tail_raises_the_threshold():
 
 def test_a_site_tightens_freely_and_loosens_only_with_proof():
     current, pairs = np.full(len(RATES), 9.0), np.linspace(0, 1, 1000)
-    assert (moved(current, current + 1, pairs) == 10).all()
-    loosened = moved(current, current * 0, pairs)
+    assert (adjusted_thresholds(current, current + 1, pairs) == 10).all()
+    loosened = adjusted_thresholds(current, current * 0, pairs)
     assert (loosened[RATES < 2.9e-3] == 9).all()
     assert 0.99 < loosened[RATES == 1e-2] < 1
 

@@ -71,7 +71,7 @@ class Galleries:
 
     def claimed(self, name: str | None) -> Gallery:
         """The named person, or with no name everyone."""
-        if name is None and not self._store.require_few():
+        if name is None and not self._store.count_for_identification():
             raise UnknownPersonError(f"nobody is enrolled in {self._store.home}; run: edgeverify enroll")
         if not self._store.database.exists() or not (gallery := self._read(name)).names:
             raise self._store.unknown(name or "anyone")

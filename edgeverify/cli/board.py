@@ -92,14 +92,14 @@ def _check_files(settings: Settings, name: str | None, paths: list[Path], livene
 
 
 def _check_camera(settings: Settings, name: str | None, began: float) -> Decision:
-    from edgeverify.door.control.client import Service
+    from edgeverify.door.control.client import ServiceClient
 
     if name is None:
         from edgeverify.store.people import Store
 
         with Store(settings.home) as store:
-            store.require_few()
-    if service := Service.running(settings):
+            store.count_for_identification()
+    if service := ServiceClient.running(settings):
         return service.check(name, settings, note)
     from edgeverify.capture.camera import Camera
 

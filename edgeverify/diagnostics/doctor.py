@@ -18,7 +18,7 @@ from edgeverify.bundle.engine import Engine
 from edgeverify.capture.frames import FrameSource
 from edgeverify.checking.attempt import Hint
 from edgeverify.diagnostics.drawing import GREEN, RED, marked, save_picture
-from edgeverify.door.control.client import Service, open_camera
+from edgeverify.door.control.client import ServiceClient, open_camera
 from edgeverify.door.outputs.lines import gpio_chips
 from edgeverify.face.quality import measure_quality, why_no_face
 from edgeverify.face.track import Tracker
@@ -118,7 +118,7 @@ def _door(settings: Settings) -> Iterator[Finding]:
         and not any(os.access(c, os.W_OK) for c in gpio_chips())
     ):
         yield Finding("fault", "door", "no GPIO chip can be used for the relay; add the user to the group gpio")
-    if service := Service.running(replace(settings, sources={})):
+    if service := ServiceClient.running(replace(settings, sources={})):
         yield Finding("ok", "door", "the service is running")
         yield from (Finding("fault", "door", fault) for fault in service.status["faults"].values())
     elif settings.relay or settings.reader:

@@ -10,7 +10,7 @@ from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError, StoreError
 from edgeverify.bundle.engine import Engine
 from edgeverify.checking.gallery import Gallery
-from edgeverify.enrolling.sampling import Offer, Offers
+from edgeverify.enrolling.sampling import Candidate, Candidates
 from edgeverify.face.sample import Sample
 from edgeverify.store.people import Person, Store, now_or_after
 
@@ -46,8 +46,8 @@ def as_bytes(template: Array) -> bytes:
     return template.astype("<f4").tobytes()
 
 
-def require_room(store: Store, name: str, add: bool, replace: bool) -> Person | None:
-    """Whoever has this name already, if the options allow for that."""
+def person_to_change(store: Store, name: str, add: bool, replace: bool) -> Person | None:
+    """Whoever has this name already. Raises unless the options say what to do with them."""
     person = store.find(name)
     if person and not (add or replace):
         raise StoreError(f"{person.name} is already enrolled; use --add for more samples, or --replace to start again")
@@ -56,14 +56,14 @@ def require_room(store: Store, name: str, add: bool, replace: bool) -> Person | 
     return person
 
 
-def prepare(engine: Engine, name: str, offers: Offers, known: bytes | None = None) -> Prepared:
+def prepare(engine: Engine, name: str, candidates: Candidates, known: bytes | None = None) -> Prepared:
     """Keep the samples that show one person: the one of the `known` template, or else of most of the pictures."""
-    usable = list({offer.sample: offer for offer in offers.usable}.values())
-    warnings = [f"left out {line}" for line in offers.skipped]
+    usable = list({candidate.sample: candidate for candidate in candidates.usable}.values())
+    warnings = [f"left out {line}" for line in candidates.skipped]
     if len(usable) > MAX_SAMPLES:
         warnings.append(f"only {MAX_SAMPLES} of the {len(usable)} samples are used; more would add nothing")
         usable = [usable[index] for index in np.linspace(0, len(usable) - 1, MAX_SAMPLES).astype(int)]
-    features, quality = engine.describe([offer.sample for offer in usable])
+    features, quality = engine.describe([candidate.sample for candidate in usable])
     if known is None:
         same = _majority(engine, usable, features, quality)
     else:
@@ -73,31 +73,31 @@ def prepare(engine: Engine, name: str, offers: Offers, known: bytes | None = Non
             raise InputError(
                 f"{_labels(usable)}: this is not the face enrolled as {name}; if it should be, use --replace"
             )
-    kept = [offer for offer, keep in zip(usable, same, strict=True) if keep]
-    strangers = {offer.label for offer in usable} - {offer.label for offer in kept}
+    kept = [candidate for candidate, keep in zip(usable, same, strict=True) if keep]
+    strangers = {candidate.label for candidate in usable} - {candidate.label for candidate in kept}
     warnings += [f"left out {label}: it seems to show someone else" for label in sorted(strangers)]
-    weaknesses = Counter(offer.quality.weakness for offer in kept)
+    weaknesses = Counter(candidate.quality.weakness for candidate in kept)
     if weaknesses.pop(None, 0) < min(2, len(kept)):
         faults = " or ".join(map(str, weaknesses))
         warnings.append(f"the samples of {name} are poor ({faults}); expect rejections until you --add better ones")
     return Prepared(samples=[o.sample for o in kept], features=features[same], quality=quality[same], warnings=warnings)
 
 
-def _labels(offers: list[Offer]) -> str:
-    labels = list(dict.fromkeys(offer.label for offer in offers))
+def _labels(candidates: list[Candidate]) -> str:
+    labels = list(dict.fromkeys(candidate.label for candidate in candidates))
     return ", ".join(labels[:6]) + (", ..." if len(labels) > 6 else "")
 
 
-def _majority(engine: Engine, offers: list[Offer], features: Array, quality: Array) -> Array:
-    singles = np.stack([engine.enrol(features[[index]], quality[[index]]) for index in range(len(offers))])
+def _majority(engine: Engine, candidates: list[Candidate], features: Array, quality: Array) -> Array:
+    singles = np.stack([engine.enrol(features[[index]], quality[[index]]) for index in range(len(candidates))])
     scores = engine.score(features[:, 0], quality, singles)
     alike = (scores + scores.T) / 2 >= engine.bundle.likeness_threshold
     np.fill_diagonal(alike, True)
     core = alike[alike.sum(1).argmax()]
     # Like half of the others in the core: one chance likeness among many photos must not let a stranger in.
-    same = 2 * ((alike & core).sum(1) - core) >= np.maximum(core.sum() - core, len(offers) > 1)
-    if 2 * same.sum() <= len(offers):
-        raise InputError(f"{_labels(offers)}: these seem to show different people; give pictures of one person")
+    same = 2 * ((alike & core).sum(1) - core) >= np.maximum(core.sum() - core, len(candidates) > 1)
+    if 2 * same.sum() <= len(candidates):
+        raise InputError(f"{_labels(candidates)}: these seem to show different people; give pictures of one person")
     return same
 
 

@@ -31,7 +31,7 @@ _GROUP = "a second face is over half the size of the main one"
 
 
 @dataclass(frozen=True)
-class Offer:
+class Candidate:
     """A sample, and where it came from."""
 
     label: str
@@ -40,31 +40,31 @@ class Offer:
 
 
 @dataclass
-class Offers:
-    usable: list[Offer] = field(default_factory=list)
+class Candidates:
+    usable: list[Candidate] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     """One line for each picture that was left out."""
 
 
-def offers_from_pictures(engine: Engine, pictures: Iterable[Picture]) -> Offers:
+def candidates_from_pictures(engine: Engine, pictures: Iterable[Picture]) -> Candidates:
     """Skips what is unusable, and raises only if nothing else remains."""
-    offers, unreadable = Offers(), 0
+    candidates, unreadable = Candidates(), 0
     for label, picture in _labelled(pictures):
         try:
             if isinstance(picture, Path) and is_video(picture):
-                offers.usable += offers_from_frames(engine, Recording(picture).frames(), label)
+                candidates.usable += candidates_from_frames(engine, Recording(picture).frames(), label)
             else:
-                offers.usable.append(offer_from_photo(engine, as_image(picture)[0], label))
+                candidates.usable.append(candidate_from_photo(engine, as_image(picture)[0], label))
         except (InputError, NoFaceError) as error:
-            offers.skipped.append(str(error))
+            candidates.skipped.append(str(error))
             unreadable += isinstance(error, InputError)
-    if not offers.usable:
-        more = f" (and {len(offers.skipped) - 3} more)" if len(offers.skipped) > 3 else ""
-        faults = "; ".join(offers.skipped[:3]) + more or "no picture was given"
-        if unreadable == len(offers.skipped):
+    if not candidates.usable:
+        more = f" (and {len(candidates.skipped) - 3} more)" if len(candidates.skipped) > 3 else ""
+        faults = "; ".join(candidates.skipped[:3]) + more or "no picture was given"
+        if unreadable == len(candidates.skipped):
             raise InputError(faults)
         raise NoFaceError(f"{faults}; use a clear photo of this person alone")
-    return offers
+    return candidates
 
 
 def _labelled(pictures: Iterable[Picture]) -> list[tuple[str, Picture]]:
@@ -86,14 +86,14 @@ def _is_alone(engine: Engine, image: Image, face: Face, sides: tuple[int, ...]) 
     return all(other is face or other.width <= face.width / 2 for other in others)
 
 
-def offer_from_photo(engine: Engine, image: Image, label: str) -> Offer:
+def candidate_from_photo(engine: Engine, image: Image, label: str) -> Candidate:
     face = engine.locator.main_face(image)
     if face is None:
         raise NoFaceError(f"{label}: {why_no_face(image)}")
     quality = measure_quality(image, face)
     if fault := quality.fault or (None if _is_alone(engine, image, face, PHOTO_SIDES) else _GROUP):
         raise NoFaceError(f"{label}: {fault}")
-    return Offer(label, Sample.cut(image, face), quality)
+    return Candidate(label, Sample.cut(image, face), quality)
 
 
 class _Sitting:
@@ -102,7 +102,7 @@ class _Sitting:
     def __init__(self, engine: Engine, label: str) -> None:
         self._engine, self._label = engine, label
         self._tracker, self._track = Tracker(engine.locator), 0
-        self._slots: list[Offer] = []
+        self._slots: list[Candidate] = []
         self._template: np.ndarray | None = None
         self._pending: tuple[Frame, Face, Quality] | None = None
         self._slot_began = 0.0
@@ -136,18 +136,18 @@ class _Sitting:
         self.fault = "" if _is_alone(self._engine, frame.image, face, FRAME_SIDES) else _GROUP
         if self.fault:
             return
-        offer = Offer(self._label, Sample.cut(frame.image, face), quality)
-        features, measures = self._engine.describe([offer.sample])
+        candidate = Candidate(self._label, Sample.cut(frame.image, face), quality)
+        features, measures = self._engine.describe([candidate.sample])
         if self._slots and self._template is not None:
             likeness = self._engine.score(features[:, 0], measures, self._template[None]).item()
             if not likeness >= self._engine.bundle.likeness_threshold:
                 self._slots = []  # Another face has taken the first one's place.
-        self._slots.append(offer)
+        self._slots.append(candidate)
         if len(self._slots) == 1:
             self._template = self._engine.enrol(features, measures)
 
     def _sides(self) -> int:
-        poses = [offer.quality.yaw - self._slots[0].quality.yaw for offer in self._slots]
+        poses = [candidate.quality.yaw - self._slots[0].quality.yaw for candidate in self._slots]
         return (max(poses, default=0) > _ASIDE) + (min(poses, default=0) < -_ASIDE)
 
     def _next_step(self) -> str:
@@ -159,27 +159,31 @@ class _Sitting:
     def complete(self) -> bool:
         return len(self._slots) >= (_LEAST_SLOTS if self._sides() == 2 else _MOST_SLOTS)
 
-    def chosen(self) -> list[Offer]:
+    def chosen(self) -> list[Candidate]:
         """The best frame of each range of poses."""
         self._close_slot()
-        best = max((_merit(offer.quality) for offer in self._slots), default=0)
-        good = [offer for offer in self._slots if _merit(offer.quality) >= best / 2]
-        good.sort(key=lambda offer: offer.quality.yaw)
+        best = max((_merit(candidate.quality) for candidate in self._slots), default=0)
+        good = [candidate for candidate in self._slots if _merit(candidate.quality) >= best / 2]
+        good.sort(key=lambda candidate: candidate.quality.yaw)
         ranges = np.array_split(np.arange(len(good)), min(len(good), _KEPT)) if good else []
-        return [max((good[index] for index in each), key=lambda offer: _merit(offer.quality)) for each in ranges]
+        return [
+            max((good[index] for index in each), key=lambda candidate: _merit(candidate.quality)) for each in ranges
+        ]
 
 
 def _merit(quality: Quality) -> float:
     return quality.sharpness * min(1.0, quality.highlights / 80)
 
 
-def offers_from_frames(engine: Engine, frames: Iterable[Frame], label: str, hint: Hint | None = None) -> list[Offer]:
+def candidates_from_frames(
+    engine: Engine, frames: Iterable[Frame], label: str, hint: Hint | None = None
+) -> list[Candidate]:
     sitting, said = _Sitting(engine, label), ""
     for frame in frames:
         if (advice := sitting.see(frame)) != said and hint:
             hint(said := advice)
         if sitting.complete:
             break
-    if offers := sitting.chosen():
-        return offers
+    if candidates := sitting.chosen():
+        return candidates
     raise NoFaceError(f"{label}: {sitting.fault or 'the face did not stay in view'}")

@@ -9,7 +9,7 @@ import numpy as np
 from edgeverify.base.arrays import Array, Image
 from edgeverify.face.register import MEAN_FACE, Crop, Face, as_complex
 
-MEASURES = ("light", "sharpness", "grain", "pose")
+QUALITY_FACTORS = ("light", "sharpness", "grain", "pose")
 """What `Quality.vector` holds. Bundles are calibrated on these, so a change to them is a change of format."""
 MIN_WIDTH = 32
 _INNER_FACE = Crop(48, 48, (MEAN_FACE - (56, 70)) * 0.75 + 23.5)

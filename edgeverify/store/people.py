@@ -92,8 +92,8 @@ class Store:
     def people(self) -> list[Person]:
         return [Person(*row) for row in self.database.run(f"{_PEOPLE} ORDER BY key")]
 
-    def require_few(self) -> int:
-        """How many are enrolled, if that is few enough to try them all."""
+    def count_for_identification(self) -> int:
+        """How many are enrolled. Raises if they are too many to try them all at once."""
         if (count := self.database.one("SELECT count(*) FROM people") or 0) > MAX_UNNAMED:
             raise UsageError(
                 f"{count} people are enrolled, and at most {MAX_UNNAMED} can be tried at once; give a name"

@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 _GRACE = 2.0
 
 
-class Service:
-    """The service of one store."""
+class ServiceClient:
+    """Speaks to the service of one store."""
 
     def __init__(self, home: Path, status: Event) -> None:
         self._home, self.status = home, status
         self.name = f"{status.get('camera')} (through the service)"
 
     @classmethod
-    def running(cls, settings: Settings) -> "Service | None":
+    def running(cls, settings: Settings) -> "ServiceClient | None":
         """The service, if one runs, and has the camera that these settings mean."""
         # A camera named in config.toml is the door's, even if the service was started on another.
         asked = settings.sources.get("device") in ("--device", "EDGEVERIFY_DEVICE")
@@ -85,7 +85,7 @@ def _events(home: Path, request: dict[str, Any], patience: float) -> Generator[E
 @contextmanager
 def open_camera(settings: Settings) -> Iterator["FrameSource"]:
     """The service's camera if it has it, and otherwise the camera itself."""
-    if service := Service.running(settings):
+    if service := ServiceClient.running(settings):
         yield service
         return
     from edgeverify.capture.camera import Camera

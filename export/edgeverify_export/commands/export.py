@@ -11,7 +11,7 @@ from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.enrolling.enrolment import as_bytes, prepare
 from edgeverify.enrolling.roster import pictures_by_person
-from edgeverify.enrolling.sampling import offers_from_pictures
+from edgeverify.enrolling.sampling import candidates_from_pictures
 from edgeverify_export.bundling.shipped import shipped_bundle
 from edgeverify_export.model.recipe import SHIPPED, read_recipe
 
@@ -53,7 +53,7 @@ def _require_free(output: Path) -> None:
 
 def _template(engine: Engine, name: str, paths: list[Path]) -> bytes:
     try:
-        prepared = prepare(engine, name, offers_from_pictures(engine, paths))
+        prepared = prepare(engine, name, candidates_from_pictures(engine, paths))
     except (InputError, NoFaceError) as error:
         raise type(error)(f"{name} can't be enrolled, so no bundle was written: {error}") from error
     for warning in prepared.warnings:

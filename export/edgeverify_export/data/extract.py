@@ -18,7 +18,7 @@ from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.roster import Row
-from edgeverify.face.quality import MEASURES, measure_quality
+from edgeverify.face.quality import QUALITY_FACTORS, measure_quality
 from edgeverify.face.register import MEAN_FACE, Face, Similarity, with_shifted_eyes
 from edgeverify_export.data.degrade import degrade
 
@@ -53,8 +53,8 @@ def require_files(rows: Sequence[Row]) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Look:
-    """How the pictures are looked at."""
+class Variant:
+    """Which variant of each picture is extracted."""
 
     marked: bool = False
     """Registered by the manifest's eyes, where it has them."""
@@ -72,10 +72,10 @@ class Chunk:
     """Each (rows, copies, …)."""
 
 
-def extract(front: Bundle, rows: Sequence[Row], look: Look, label: str) -> Iterator[Chunk]:
-    identity = {key: value for key, value in front.manifest.items() if key not in ("eye_shifts", "digest")}
-    compute = cache().cache(_chunk, ignore=["rows", "front"])
-    return _in_chunks(compute, rows, _CHUNK // 8 if look.perturbed else _CHUNK, label, front, identity, look)
+def extract(extractor: Bundle, rows: Sequence[Row], variant: Variant, label: str) -> Iterator[Chunk]:
+    identity = {key: value for key, value in extractor.manifest.items() if key not in ("eye_shifts", "digest")}
+    compute = cache().cache(_chunk, ignore=["rows", "extractor"])
+    return _in_chunks(compute, rows, _CHUNK // 8 if variant.perturbed else _CHUNK, label, extractor, identity, variant)
 
 
 def digests(rows: Sequence[Row]) -> list[str]:
@@ -104,22 +104,22 @@ def _digests(rows: Sequence[Row], key: str) -> list[str]:
     return [hashlib.sha256(read_photo(row.path)[0].data).hexdigest() for row in rows]
 
 
-def _chunk(rows: Sequence[Row], key: str, front: Bundle, identity: object, look: Look) -> Chunk:
+def _chunk(rows: Sequence[Row], key: str, extractor: Bundle, identity: object, variant: Variant) -> Chunk:
     cv2.setNumThreads(1)
-    engine = Engine(front)
-    shifts = front.manifest["eye_shifts"][: None if look.perturbed else 1]
-    kept = {*front.manifest["embedders"], *front.manifest["crops"]}
-    kept -= {entry["crop"] for entry in front.manifest["embedders"].values()}
+    engine = Engine(extractor)
+    shifts = extractor.manifest["eye_shifts"][: None if variant.perturbed else 1]
+    kept = {*extractor.manifest["embedders"], *extractor.manifest["crops"]}
+    kept -= {entry["crop"] for entry in extractor.manifest["embedders"].values()}
     blank = engine.sources(engine.register(np.zeros((1, 1, 3), np.uint8), [MEAN_FACE] * len(shifts)))
     sources = {name: np.zeros((len(rows), *blank[name].shape), blank[name].dtype) for name in kept}
-    found, quality = np.zeros(len(rows), bool), np.zeros((len(rows), len(MEASURES)), np.float32)
+    found, quality = np.zeros(len(rows), bool), np.zeros((len(rows), len(QUALITY_FACTORS)), np.float32)
     for index, row in enumerate(rows):
         image, scale = read_photo(row.path)
-        face = _marked(engine, image, np.reshape(row.eyes, (2, 2)) / scale) if look.marked and row.eyes else None
+        face = _marked(engine, image, np.reshape(row.eyes, (2, 2)) / scale) if variant.marked and row.eyes else None
         face = face or engine.locator.main_face(image)
-        if face and look.hard:
+        if face and variant.hard:
             # The copy is located afresh, so that it also has the locator's errors on a poor picture.
-            random = np.random.default_rng([zlib.crc32(image.data), look.hard])
+            random = np.random.default_rng([zlib.crc32(image.data), variant.hard])
             image = degrade(image, face, random, random.uniform(0.5, 1.1))
             face = engine.locator.refine(image, face)
         if face is None or (measured := measure_quality(image, face)).fault:

@@ -10,7 +10,7 @@ from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
 from edgeverify.bundle.archive import Bundle
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.data.extract import Chunk, Look, digests, extract
+from edgeverify_export.data.extract import Chunk, Variant, digests, extract
 from edgeverify_export.model.recipe import Recipe
 from edgeverify_export.model.spaces import Space, View, embed_graph, fit_spaces, run_on
 
@@ -40,16 +40,18 @@ class Features:
     quality: Array
 
 
-def features_of(front: Bundle, spaces: Mapping[View, Space], rows: Sequence[Row], look: Look, label: str) -> Features:
+def features_of(
+    extractor: Bundle, spaces: Mapping[View, Space], rows: Sequence[Row], variant: Variant, label: str
+) -> Features:
     values, found, quality = [], [], []
-    for chunk, output in run_on(embed_graph(spaces.values()), extract(front, rows, look, label)):
+    for chunk, output in run_on(embed_graph(spaces.values()), extract(extractor, rows, variant, label)):
         values.append(output)
         found.append(chunk.found)
         quality.append(chunk.quality)
     return Features(values=np.concatenate(values), found=np.concatenate(found), quality=np.concatenate(quality))
 
 
-def train_spaces(front: Bundle, recipe: Recipe, rows: Sequence[Row], marked: bool = False) -> dict[View, Space]:
+def train_spaces(extractor: Bundle, recipe: Recipe, rows: Sequence[Row], marked: bool = False) -> dict[View, Space]:
     """Fit the recipe's spaces on these pictures and their hard copies."""
     photos = Counter(row.identity for row in rows)
     # Copies of a single photo would make one person look more constant than people are.
@@ -58,7 +60,7 @@ def train_spaces(front: Bundle, recipe: Recipe, rows: Sequence[Row], marked: boo
 
     def chunks() -> Iterator[Chunk]:
         for hard, part in enumerate(passes):
-            yield from extract(front, part, Look(marked=marked, hard=hard), "training pictures")
+            yield from extract(extractor, part, Variant(marked=marked, hard=hard), "training pictures")
 
     every = [row for part in passes for row in part]
     repeated = np.array([photos[row.identity] > 1 for row in every])

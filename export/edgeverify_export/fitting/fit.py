@@ -19,9 +19,9 @@ from edgeverify_export.fitting.thresholds import Calibration, calibrate
 from edgeverify_export.fitting.tuning import site_scores, tune_experts, with_client_offsets, with_normaliser
 from edgeverify_export.graphs.measures import DIRECTIONAL
 from edgeverify_export.measuring.evaluate import read_photos
-from edgeverify_export.model.matcher import System
+from edgeverify_export.model.matcher import Matcher
 from edgeverify_export.model.recipe import Recipe
-from edgeverify_export.networks.extractor import build_front
+from edgeverify_export.networks.extractor import build_extractor
 
 
 def split_sets(sets: Sequence[list[Row]]) -> tuple[list[Row], list[list[Row]]]:
@@ -51,23 +51,23 @@ def split_sets(sets: Sequence[list[Row]]) -> tuple[list[Row], list[list[Row]]]:
 def fit_recipe(recipe: Recipe, sources: Sequence[Path], models: Path | None) -> Bundle:
     sets = [read_photos(source) for source in dict.fromkeys(path.resolve() for path in sources)]
     world, dev = split_sets(sets)
-    front = build_front(recipe.channels, recipe.detector, recipe.perturb, models)
+    extractor = build_extractor(recipe.channels, recipe.detector, recipe.perturb, models)
     require_apart(world, [row for rows in dev for row in rows])
-    spaces = train_spaces(front, recipe, world)
-    sites = [site for rows in dev if (site := build_site(front, spaces, recipe, rows))]
+    spaces = train_spaces(extractor, recipe, world)
+    sites = [site for rows in dev if (site := build_site(extractor, spaces, recipe, rows))]
     if not sites:
         raise InputError("the tuning data shows a usable face for fewer than 2 people; add people")
-    system, guard = tune_experts(recipe, spaces, sites)
-    sites = [seen_through(site, spaces, system.spaces) for site in sites]
+    matcher, veto = tune_experts(recipe, spaces, sites)
+    sites = [seen_through(site, spaces, matcher.spaces) for site in sites]
     if recipe.threshold == "client":
-        system = with_client_offsets(system, recipe, sites)
+        matcher = with_client_offsets(matcher, recipe, sites)
     if recipe.criterion == "fmr":
-        system = with_normaliser(system, sites)
-    scores = [site_scores(system, site, site.templates(system.enrol_graph())) for site in sites]
+        matcher = with_normaliser(matcher, sites)
+    scores = [site_scores(matcher, site, site.templates(matcher.enrol_graph())) for site in sites]
     calibration = calibrate(recipe, sites, scores)
-    if guard:
+    if veto:
         loosest = next(at for rate, at in calibration.thresholds if rate == 1e-2)  # That a door can be set to.
-        system = replace(system, guard=replace(guard, refused=loosest - 0.1))
+        matcher = replace(matcher, veto=replace(veto, ceiling=loosest - 0.1))
     trim_cache()
     described = [
         {"name": Path(rows[0].dataset).stem}
@@ -77,22 +77,22 @@ def fit_recipe(recipe: Recipe, sources: Sequence[Path], models: Path | None) -> 
         }
         for rows in sets
     ]
-    return bundle_of(recipe, system, calibration, described, models)
+    return bundle_of(recipe, matcher, calibration, described, models)
 
 
 def bundle_of(
-    recipe: Recipe, system: System, calibration: Calibration, sets: list[dict[str, Any]], models: Path | None
+    recipe: Recipe, matcher: Matcher, calibration: Calibration, sets: list[dict[str, Any]], models: Path | None
 ) -> Bundle:
-    channels = {channel for expert in system.scorers for channel in expert.channels}
-    front, fusion = build_front(channels, recipe.detector, recipe.perturb, models), system.fusion
+    channels = {channel for expert in matcher.scorers for channel in expert.channels}
+    extractor, fusion = build_extractor(channels, recipe.detector, recipe.perturb, models), matcher.fusion
     experts = [
         vars(expert)
         | {"sigma": scorer.sigma if expert.measure in DIRECTIONAL else None}
         | dict(zip(("weight", "low", "high"), numbers, strict=True))
         for (expert, scorer), numbers in zip(
-            system.scorers.items(), np.c_[fusion.weights, fusion.low, fusion.high].tolist(), strict=True
+            matcher.scorers.items(), np.c_[fusion.weights, fusion.low, fusion.high].tolist(), strict=True
         )
     ]
-    manifest = front.manifest | {"name": recipe.name, "research": recipe.research, "recipe": recipe.to_json()}
+    manifest = extractor.manifest | {"name": recipe.name, "research": recipe.research, "recipe": recipe.to_json()}
     manifest |= {"experts": experts, "training_sets": sets} | vars(calibration)
-    return with_reference(manifest, front.members | system.graphs())
+    return with_reference(manifest, extractor.members | matcher.graphs())

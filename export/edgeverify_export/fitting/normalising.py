@@ -4,11 +4,11 @@ import numpy as np
 from scipy import optimize
 
 from edgeverify.base.arrays import Array
-from edgeverify.face.quality import MEASURES
+from edgeverify.face.quality import QUALITY_FACTORS
 from edgeverify_export.model.matcher import CONDITIONS, Normaliser
 
 _RIDGE = 2e-3
-_TERMS = np.eye(1 + len(MEASURES), 1 + CONDITIONS, dtype=bool)
+_TERMS = np.eye(1 + len(QUALITY_FACTORS), 1 + CONDITIONS, dtype=bool)
 """Each quality alone, and the product of the probe's and the template's same quality: two dim faces look alike."""
 _TERMS[0, :] = _TERMS[:, 0] = True
 

@@ -10,7 +10,7 @@ from edgeverify.base.arrays import Array
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.data.extract import Look
+from edgeverify_export.data.extract import Variant
 from edgeverify_export.fitting.features import by_person, features_of, number_people
 from edgeverify_export.model.recipe import Recipe
 from edgeverify_export.model.spaces import Space, View, columns_of
@@ -63,11 +63,11 @@ def limited(rows: Sequence[Row]) -> list[Row]:
     return chosen
 
 
-def build_site(front: Bundle, spaces: Mapping[View, Space], recipe: Recipe, rows: Sequence[Row]) -> Site | None:
+def build_site(extractor: Bundle, spaces: Mapping[View, Space], recipe: Recipe, rows: Sequence[Row]) -> Site | None:
     """None if it shows fewer than two people."""
     name, rows = Path(rows[0].dataset).stem, limited(rows)
-    looks = [Look(hard=hard, perturbed=recipe.perturb) for hard in range(1 + recipe.hard_copies)]
-    copies = [features_of(front, spaces, rows, look, f"tuning on {name}") for look in looks]
+    variants = [Variant(hard=hard, perturbed=recipe.perturb) for hard in range(1 + recipe.hard_copies)]
+    copies = [features_of(extractor, spaces, rows, variant, f"tuning on {name}") for variant in variants]
     people, usable = number_people(rows), copies[0].found
     if len(np.unique(people[usable])) < 2:
         return None

@@ -95,7 +95,7 @@ def calibrate(recipe: Recipe, sites: Sequence[Site], scores: Sequence[Array]) ->
     )
 
 
-def moved(current: Array, needed: Array, pairs: Array) -> Array:
+def adjusted_thresholds(current: Array, needed: Array, pairs: Array) -> Array:
     """The thresholds for a site: as tight as it needs, and looser only as far as its pairs of people prove safe."""
     ordered = np.sort(pairs)[::-1]
     bounds = binomial_bound(np.arange(len(ordered)), len(ordered))
@@ -120,7 +120,7 @@ def calibrated_for_site(bundle: Bundle, data: Path) -> Bundle:
     cells = [(run.scores[mask], int(mask.any(0).sum())) for mask in (trials.impostor, *masks)]
     needed = np.maximum(_worst(cells), [threshold_at(cells[0][0], rate) for rate in RATES])
     pairs = trials.pairs(run.scores)
-    thresholds = _table(moved(np.array([bundle.threshold(rate) for rate in RATES]), needed, pairs))
+    thresholds = _table(adjusted_thresholds(np.array([bundle.threshold(rate) for rate in RATES]), needed, pairs))
     fmr, fnmr = run.trials.rates(run.scores >= thresholds[_DEFAULT][1])
     measured = {"site": data.resolve().stem, "target_fmr": 1e-4, "fmr": fmr.to_json(), "fnmr": fnmr.to_json()}
     site = {"name": measured["site"], "pairs": len(pairs), "lowest_supported_rate": min(1.0, 3 / len(pairs))}

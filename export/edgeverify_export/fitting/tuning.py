@@ -13,7 +13,7 @@ from edgeverify_export.fitting.sites import Site
 from edgeverify_export.graphs.measures import DIRECTIONAL
 from edgeverify_export.model.experts import Scorer
 from edgeverify_export.model.fusion import Fusion, fit_fusion, select_experts
-from edgeverify_export.model.matcher import CLIENT_SAMPLES, Client, Guard, System
+from edgeverify_export.model.matcher import CLIENT_SAMPLES, Client, Matcher, Veto
 from edgeverify_export.model.recipe import Expert, Recipe
 from edgeverify_export.model.spaces import Space, View, columns_of
 from edgeverify_export.rates import equal_error, threshold_at
@@ -49,19 +49,19 @@ def _error(recipe: Recipe, trials: Sequence[tuple[Array, Array]]) -> float:
     return float(np.exp(np.mean([np.log(np.mean(genuine < threshold) + 0.01) for genuine, _ in usable])))
 
 
-def site_scores(system: System, site: Site, templates: Array) -> Array:
+def site_scores(matcher: Matcher, site: Site, templates: Array) -> Array:
     """(probes, templates), from the very graph that the board will run."""
-    score = OnnxNetwork(system.score_graph())
+    score = OnnxNetwork(matcher.score_graph())
     parts = np.array_split(np.arange(len(site.probes)), len(site.probes) // 32 + 1)
     return np.concatenate(
         [score(features=site.probes[p], quality=site.quality[p], templates=templates)[0] for p in parts]
     )
 
 
-def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[Site]) -> tuple[System, Guard | None]:
-    """σ, the subset and the fusion. Also the guard that a door bundle would need, with `refused` still to be set."""
+def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[Site]) -> tuple[Matcher, Veto | None]:
+    """σ, the subset and the fusion. Also the veto that a door bundle would need, with `ceiling` still to be set."""
     columns, ones = columns_of(spaces), np.ones(len(recipe.experts), np.float32)
-    plain = System(
+    plain = Matcher(
         scorers={e: Scorer(e.measure, spaces[e.view]) for e in recipe.experts},
         fusion=Fusion("sum", 0 * ones, ones, ones),
     )
@@ -102,45 +102,45 @@ def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[S
 
     sound = [index for index, expert in enumerate(recipe.experts) if expert.measure not in DIRECTIONAL]
     chosen = select_experts(len(scorers), error, sound) if recipe.select else list(range(len(scorers)))
-    system = System(scorers={recipe.experts[i]: scorers[recipe.experts[i]] for i in chosen}, fusion=fused(chosen))
+    matcher = Matcher(scorers={recipe.experts[i]: scorers[recipe.experts[i]] for i in chosen}, fusion=fused(chosen))
     if recipe.research or set(chosen) <= set(sound):
-        return system, None
+        return matcher, None
     # With their own weights, or a weak expert could veto what a strong one is sure of.
-    others = replace(system.fusion, rule="sum", weights=system.fusion.weights.clip(1e-6) * np.isin(chosen, sound))
+    others = replace(matcher.fusion, rule="sum", weights=matcher.fusion.weights.clip(1e-6) * np.isin(chosen, sound))
     floor = max(threshold_at(others(i[:, chosen]), _GUARD_RATE) for _, i in by_site)
-    return system, Guard(fusion=others, floor=floor, refused=0)
+    return matcher, Veto(fusion=others, floor=floor, ceiling=0)
 
 
-def with_client_offsets(system: System, recipe: Recipe, sites: Sequence[Site]) -> System:
+def with_client_offsets(matcher: Matcher, recipe: Recipe, sites: Sequence[Site]) -> Matcher:
     """The bundle's impostors are drawn from the tuning faces' mean and covariance, so none is a real person."""
     random, probes = np.random.default_rng(0), np.concatenate([site.probes for site in sites])
     mixing = random.standard_normal((_SYNTHETIC_IMPOSTORS, len(probes)), np.float32) / np.sqrt(len(probes))
     impostors = (probes.mean(0) + mixing @ (probes - probes.mean(0))).astype(np.float16)
     if recipe.criterion == "eer":
-        pairs = [site.trials.split(site_scores(system, site, site.templates(system.enrol_graph()))) for site in sites]
+        pairs = [site.trials.split(site_scores(matcher, site, site.templates(matcher.enrol_graph()))) for site in sites]
         default = equal_error(*map(np.concatenate, zip(*pairs, strict=True)))[0]
-        return replace(system, client=Client(impostors=impostors, default=default, at_equal_error=True))
+        return replace(matcher, client=Client(impostors=impostors, default=default, at_equal_error=True))
     client = Client(impostors=impostors, default=0, at_equal_error=False)
-    enrol = OnnxNetwork(replace(system, client=client).enrol_graph())
+    enrol = OnnxNetwork(replace(matcher, client=client).enrol_graph())
     # The global offset is the typical one of its own that a person would get.
     filled = [
         [np.resize(each, (CLIENT_SAMPLES, *each.shape[1:])) for each in pair] for s in sites for pair in s.enrolments
     ]
     default = float(np.median([enrol(features=features, quality=quality)[0][-1] for features, quality in filled]))
-    return replace(system, client=replace(client, default=default))
+    return replace(matcher, client=replace(client, default=default))
 
 
-def with_normaliser(system: System, sites: Sequence[Site]) -> System:
+def with_normaliser(matcher: Matcher, sites: Sequence[Site]) -> Matcher:
     scores, quality, conditions = [], [], []
     for site in sites:
-        templates = site.templates(system.enrol_graph())
+        templates = site.templates(matcher.enrol_graph())
         probe, template = np.unravel_index(
             _draw(site.trials.impostor, _IMPOSTOR_TRIALS // 3), site.trials.impostor.shape
         )
-        scores.append(site_scores(system, site, templates)[probe, template])
+        scores.append(site_scores(matcher, site, templates)[probe, template])
         quality.append(site.quality[probe])
-        conditions.append(templates[template, system.size : -1])
+        conditions.append(templates[template, matcher.size : -1])
     numbers = [np.full(len(each), number) for number, each in enumerate(scores)]
     people = sum(len(np.unique(site.trials.probes)) for site in sites)
     trials = map(np.concatenate, (scores, quality, conditions, numbers))
-    return replace(system, normaliser=fit_normaliser(people, *trials))
+    return replace(matcher, normaliser=fit_normaliser(people, *trials))

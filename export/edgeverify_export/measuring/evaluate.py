@@ -16,7 +16,7 @@ from edgeverify.bundle.engine import Engine
 from edgeverify.capture.files import is_video
 from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.roster import Row, column_name, read_dataset
-from edgeverify.enrolling.sampling import offer_from_photo
+from edgeverify.enrolling.sampling import candidate_from_photo
 from edgeverify.face.quality import measure_quality
 from edgeverify_export.data.extract import in_parallel, require_files
 from edgeverify_export.fitting.features import by_person, number_people
@@ -82,7 +82,7 @@ def _enrol(bundle: Bundle, people: list[list[Row]]) -> list[tuple[list[Row], Arr
         samples = {}
         for index, row in enumerate(photos):
             try:
-                samples[index] = offer_from_photo(engine, read_photo(row.path)[0], "").sample
+                samples[index] = candidate_from_photo(engine, read_photo(row.path)[0], "").sample
             except NoFaceError:
                 continue
         template = engine.enrol(*engine.describe(list(samples.values()))) if samples else None

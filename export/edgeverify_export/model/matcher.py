@@ -1,4 +1,4 @@
-"""A fitted recipe, and the three graphs that it becomes: embed, enrol and score."""
+"""The matcher: a fitted recipe, and the three graphs that it becomes: embed, enrol and score."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from edgeverify.base.arrays import Array
-from edgeverify.face.quality import MEASURES
+from edgeverify.face.quality import QUALITY_FACTORS
 from edgeverify_export.graphs.rules import equal_error_point, impostor_edge
 from edgeverify_export.graphs.tensor import INT64, Graph, Tensor, at_least, integers, join, mean, stack
 from edgeverify_export.model.experts import Scorer
@@ -16,7 +16,7 @@ from edgeverify_export.model.spaces import Space, View, columns_of, embed_graph
 
 CLIENT_SAMPLES = 5
 """A client-specific threshold needs this many: two fifths make the template, and the rest set the threshold."""
-CONDITIONS = len(MEASURES) + 1
+CONDITIONS = len(QUALITY_FACTORS) + 1
 """What a template says of its samples: their mean quality, and one over their number."""
 
 
@@ -56,24 +56,24 @@ class Normaliser:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Guard:
+class Veto:
     """Keeps the gradient direction from accepting alone: the other experts must at least not object."""
 
     fusion: Fusion
     floor: float
-    refused: float
+    ceiling: float
     """The highest score when they do."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class System:
+class Matcher:
     """A template is the mean features, then its conditions, then its offset."""
 
     scorers: dict[Expert, Scorer]
     fusion: Fusion
     client: Client | None = None
     normaliser: Normaliser | None = None
-    guard: Guard | None = None
+    veto: Veto | None = None
 
     @cached_property
     def spaces(self) -> dict[View, Space]:
@@ -95,7 +95,7 @@ class System:
     def enrol_graph(self) -> bytes:
         graph = Graph()
         features = graph.input("features", (None, None, self.size))
-        quality = graph.input("quality", (None, len(MEASURES)))
+        quality = graph.input("quality", (None, len(QUALITY_FACTORS)))
         count = features.size(0).unsqueeze(0)
         conditions = join([mean(quality, 0), count.op("Reciprocal")])
         centre, offset = mean(features, 0, 1), graph.constant(np.zeros(1))
@@ -124,11 +124,11 @@ class System:
         experts = self._expert_scores(features, templates)
         scores = self.fusion.tensor(experts) - templates.take(-1)
         if self.normaliser:
-            quality = graph.input("quality", (None, len(MEASURES)))
+            quality = graph.input("quality", (None, len(QUALITY_FACTORS)))
             scores = self.normaliser.tensor(scores, quality, templates.slice(self.size, -1))
-        if guard := self.guard:
-            agreed = guard.fusion.tensor(experts).op("GreaterOrEqual", guard.floor)
-            scores = agreed.op("Where", scores, scores.op("Min", guard.refused))
+        if veto := self.veto:
+            agreed = veto.fusion.tensor(experts).op("GreaterOrEqual", veto.floor)
+            scores = agreed.op("Where", scores, scores.op("Min", veto.ceiling))
         # Clip, Min, Max and TopK can swallow a NaN, and nothing made from one may pass.
         return graph.model(scores=scores + mean(features, keep=True) * 0 + mean(templates) * 0)
 

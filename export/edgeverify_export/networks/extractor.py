@@ -1,4 +1,4 @@
-"""The front of a bundle: the networks and crops that come before anything is fitted."""
+"""The feature extractor: a bundle that has its networks and crops, and nothing fitted yet."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -37,7 +37,7 @@ def network_names(manifest: dict[str, Any]) -> list[str]:
     return ["detector.onnx", "refiner.onnx", *(entry["member"] for entry in manifest["embedders"].values())]
 
 
-def build_front(channels: Iterable[str], detector: str, perturb: bool, models: Path | None) -> Bundle:
+def build_extractor(channels: Iterable[str], detector: str, perturb: bool, models: Path | None) -> Bundle:
     sources = sorted({CHANNELS[channel].source for channel in channels})
     embedders = {name: EMBEDDERS[name] for name in sources if name in EMBEDDERS}
     crops = [embedders[name].crop if name in embedders else name for name in sources]
@@ -45,7 +45,7 @@ def build_front(channels: Iterable[str], detector: str, perturb: bool, models: P
     licences |= {"YuNet": hub.YUNET.licence} if detector == "yunet" else {}
     licences |= {"SFace": f"{hub.SFACE.licence}; training data undisclosed"} if "sface" in embedders else {}
     manifest = {
-        "name": "front",
+        "name": "extractor",
         "detector_score": _DETECTOR_SCORE,
         "crops": {name: CROPS[name].to_json() for name in crops},
         "embedders": {name: {"member": each.member, "crop": each.crop} for name, each in embedders.items()},

@@ -15,13 +15,13 @@ from edgeverify.base.errors import InputError
 from edgeverify.base.names import printable
 from edgeverify.bundle.archive import Bundle
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.data.extract import Look, cache, in_parallel, trim_cache
+from edgeverify_export.data.extract import Variant, cache, in_parallel, trim_cache
 from edgeverify_export.fitting.features import features_of, require_apart, train_spaces, training_rows
 from edgeverify_export.graphs.measures import DIRECTIONAL
 from edgeverify_export.measuring.evaluate import read_photos
 from edgeverify_export.model.recipe import Expert, Recipe
 from edgeverify_export.model.spaces import Space, View
-from edgeverify_export.networks.extractor import build_front
+from edgeverify_export.networks.extractor import build_extractor
 from edgeverify_export.rates import Trials
 from edgeverify_export.reports.pages import claim_folder
 from edgeverify_export.study.experiment import Findings, Group, Result, has_client_thresholds, run_experiment
@@ -84,15 +84,15 @@ def run_study(data: Path, train: Sequence[Path], folder: Path, grid: Grid, model
         return study
 
     recipe, setups = grid.recipe(), grid.setups()
-    front = build_front(recipe.channels, recipe.detector, recipe.perturb, models)
+    extractor = build_extractor(recipe.channels, recipe.detector, recipe.perturb, models)
     require_apart(world, test)
     registrations = ["marked", "automatic"] if all(row.eyes for row in test) else ["automatic"]
     if len(registrations) == 1:
         study.notes.append("marked registration is skipped: it needs the eye columns filled for every picture")
     curves = {}
     for registration in registrations:
-        spaces = train_spaces(front, recipe, world, marked=registration == "marked")
-        groups = build_groups(front, spaces, protocols, registration == "marked", study.notes)
+        spaces = train_spaces(extractor, recipe, world, marked=registration == "marked")
+        groups = build_groups(extractor, spaces, protocols, registration == "marked", study.notes)
         experiment = cache().cache(run_experiment)
         outcomes = in_parallel(experiment, [(pair, spaces, setups) for pair in groups.values()], "protocols")
         for (protocol, pair), findings in zip(groups.items(), outcomes, strict=True):
@@ -120,7 +120,7 @@ def _supported(grid: Grid, rows: list[Row], notes: list[str]) -> dict[str, tuple
 
 
 def build_groups(
-    front: Bundle,
+    extractor: Bundle,
     spaces: Mapping[View, Space],
     protocols: Mapping[str, tuple[Part, Part]],
     marked: bool,
@@ -130,8 +130,10 @@ def build_groups(
     parts = [part for pair in protocols.values() for part in pair]
     enrolling = {row.path: row for part in parts for rows in part.enrolment.values() for row in rows}
     probing = {row.path: row for part in parts for row in part.probes}
-    samples = features_of(front, spaces, list(enrolling.values()), Look(marked=marked, perturbed=True), "enrolment")
-    probes = features_of(front, spaces, list(probing.values()), Look(marked=marked), "probes")
+    samples = features_of(
+        extractor, spaces, list(enrolling.values()), Variant(marked=marked, perturbed=True), "enrolment"
+    )
+    probes = features_of(extractor, spaces, list(probing.values()), Variant(marked=marked), "probes")
     sample_at, probe_at = ({path: index for index, path in enumerate(rows)} for rows in (enrolling, probing))
     if missed := np.sum(~samples.found) + np.sum(~probes.found):
         notes.append(f"{missed} pictures show no usable face; those that are probes count as rejections")
