@@ -12,6 +12,7 @@ from common import parser, people_of, print_table, scratch_store
 from edgeverify.base.arrays import Image
 from edgeverify.base.decision import Stopwatch
 from edgeverify.base.errors import EdgeVerifyError
+from edgeverify.base.settings import LivenessMode
 from edgeverify.capture.photos import read_photo
 from edgeverify.capture.video import Recording
 from edgeverify.checking.attempt import Attempt, Policy
@@ -22,7 +23,7 @@ from edgeverify_export.bundling.shipped import shipped_bundle
 from morph import Pose, morph
 from rig import Script
 
-TURN = Policy(fmr=1e-4, turn=True)
+TURN = Policy(fmr=1e-4, liveness=LivenessMode.TURN)
 
 
 def accepted(gallery: Gallery, frames: Iterable[Image], rate: float, policy: Policy) -> bool:
@@ -44,8 +45,10 @@ def prints(verifier: Verifier, faces: Path) -> dict[str, str]:
         verifier.enroll(person, [row.path for row in people[person]] if person in people else clip)
     cases = [(verifier.galleries.claimed(clip.name[:4]), frames_of(clip)) for clip in clips]
     return {
-        f"Prints accepted, liveness {name}": share([accepted(*case, 5, Policy(fmr=1e-4, turn=on)) for case in cases])
-        for name, on in (("off", False), ("turn", True))
+        f"Prints accepted, liveness {mode}": share(
+            [accepted(*case, 5, Policy(fmr=1e-4, liveness=mode)) for case in cases]
+        )
+        for mode in LivenessMode
     }
 
 
@@ -90,7 +93,7 @@ def impostors(verifier: Verifier, bursts: Sequence[tuple[str, list[Image]]], cla
     for person, frames in bursts:
         for claimed in random.permutation(sorted(everyone - {person}))[:claims]:
             gallery = verifier.galleries.claimed(f"burst {claimed}")
-            flags.append(accepted(gallery, frames, 3, Policy(fmr=1e-2, turn=False)))
+            flags.append(accepted(gallery, frames, 3, Policy(fmr=1e-2, liveness=LivenessMode.OFF)))
     return share(flags)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from common import parser, print_table
+from edgeverify.base.arrays import Network
 from edgeverify.bundle.engine import Engine
-from edgeverify.bundle.networks import Network, OnnxNetwork
+from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify.capture.files import media_in
 from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.roster import Row, read_dataset

@@ -14,6 +14,7 @@ import numpy as np
 from common import parser, peer_models, people_of, print_table, scratch_store
 from edgeverify.base.arrays import Image
 from edgeverify.base.decision import Stopwatch
+from edgeverify.base.settings import LivenessMode
 from edgeverify.capture.photos import read_photo
 from edgeverify.capture.video import Recording
 from edgeverify.checking.attempt import Attempt, Policy
@@ -43,13 +44,13 @@ def print_ratios(title: str, times: Mapping[str, float]) -> None:
 
 
 def on_photo(verifier: Verifier, image: Image) -> None:
-    Attempt(verifier.galleries.claimed("one"), Policy(fmr=1e-4, turn=False), Stopwatch()).on_photo(image)
+    Attempt(verifier.galleries.claimed("one"), Policy(fmr=1e-4, liveness=LivenessMode.OFF), Stopwatch()).on_photo(image)
 
 
 def on_video(verifier: Verifier, frames: list[Image]) -> None:
     """With liveness on. The speaker matches and never turns, so every frame is seen."""
     gallery = verifier.galleries.claimed("speaker")
-    attempt = Attempt(gallery, Policy(fmr=1e-4, turn=True), Stopwatch())
+    attempt = Attempt(gallery, Policy(fmr=1e-4, liveness=LivenessMode.TURN), Stopwatch())
     assert attempt.on_frames(Script(frames, 25).frames(), lambda: gallery).frames == len(frames)
 
 

@@ -4,18 +4,20 @@ import cv2
 import numpy as np
 import pytest
 
-from edgeverify.checking.attempt import LOOKS, POOLED, Policy
+from edgeverify.base.settings import LivenessMode
+from edgeverify.checking.attempt import Policy
 from edgeverify.checking.gallery import Gallery
+from edgeverify.checking.looks import LOOKS, POOLED
 from edgeverify.liveness.turn import Turn
 from rig import Script
 from scenes import ANA, BEN, STRANGER, face, head_turn, photos, scene, turned, wall
 
-LIVE = Policy(fmr=1e-4, turn=True)
+LIVE, PLAIN = (Policy(fmr=1e-4, liveness=mode) for mode in (LivenessMode.TURN, LivenessMode.OFF))
 OWNER, OTHER = scene(face(ANA, 1)), scene(face(STRANGER, 1))
 
 
-def attempt(verifier, pictures, rate=15, name="ana", **options):
-    return verifier.check_camera(name, Script(pictures, rate), **options)
+def attempt(verifier, pictures, rate=15, name="ana", policy=PLAIN, hint=None):
+    return verifier.checker.on_camera(name, Script(pictures, rate), policy, deadline=0, hint=hint)
 
 
 def test_frames_are_pooled_and_the_threshold_pays_for_each_look(verifier):

@@ -5,6 +5,7 @@ import shlex
 import tomllib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,11 @@ from edgeverify.base.errors import InputError, StoreError, UsageError, suggestio
 
 SYSTEM_CONFIG = Path("/etc/edgeverify/config.toml")
 MAX_BYTES = 1 << 20
+
+
+class LivenessMode(StrEnum):
+    OFF = "off"
+    TURN = "turn"
 
 
 def usable_cores() -> int:
@@ -26,7 +32,7 @@ class Settings:
     threads: int = field(default_factory=usable_cores)
     fmr: float = 1e-4
     timeout: float = 10.0
-    liveness: str = "turn"
+    liveness: LivenessMode = LivenessMode.TURN
     device: str | None = None
     rotation: int = 0
     reader: str | None = None
@@ -88,7 +94,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "threads": _number(1, 1024, int),
     "fmr": _number(1e-5, 1e-2),
     "timeout": _number(0.1, 120),
-    "liveness": _one_of("off", "turn"),
+    "liveness": _one_of(*LivenessMode),
     "device": _text,
     "rotation": _one_of(0, 90, 180, 270),
     "reader": _text,

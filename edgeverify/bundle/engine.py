@@ -1,16 +1,16 @@
 """A bundle, loaded: locate, register, embed, enrol and score."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from edgeverify.base.arrays import Array, Image, Points
+from edgeverify.base.arrays import Array, Image, Network, Points
 from edgeverify.base.errors import BundleError
 from edgeverify.bundle.archive import REFERENCE, Bundle
-from edgeverify.bundle.networks import Network, load_network
+from edgeverify.bundle.networks import load_network
 from edgeverify.face.locate import REFINER_CROP, Locator
 from edgeverify.face.quality import measure_quality
 from edgeverify.face.register import MEAN_FACE, Crop, Face, with_shifted_eyes
@@ -18,6 +18,12 @@ from edgeverify.face.sample import Sample
 
 _TOLERANCE = 0.05
 """Relative. Processors round int8 arithmetic differently by a tenth of this; a wrong kernel is off by far more."""
+
+
+def stack_templates(templates: Collection[bytes]) -> Array:
+    """(people, values), from templates as a store or a bundle keeps them."""
+    values = np.frombuffer(b"".join(templates), "<f4")
+    return values.reshape(len(templates), -1) if templates else values
 
 
 class Engine:

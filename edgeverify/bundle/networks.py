@@ -4,19 +4,14 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol
 
 import numpy as np
 
-from edgeverify.base.arrays import Array
+from edgeverify.base.arrays import Array, Network
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads this when it is imported.
 
 import onnxruntime
-
-
-class Network(Protocol):
-    def __call__(self, **inputs: Array) -> list[Array]: ...
 
 
 class OnnxNetwork:

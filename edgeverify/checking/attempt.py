@@ -1,92 +1,117 @@
-"""One attempt: the evidence that a photo or a run of frames gives, and the verdict on it."""
+"""One attempt: gathering evidence from a photo or a run of frames."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import cache
 
 from edgeverify.base.arrays import Array, Image
-from edgeverify.base.decision import Decision, Liveness, Match, Outcome, Stopwatch
+from edgeverify.base.decision import Decision, Liveness, Stopwatch
+from edgeverify.base.settings import LivenessMode
 from edgeverify.capture.frames import Frame
 from edgeverify.checking.gallery import Gallery
-from edgeverify.face.quality import Quality, measure_quality, why_no_face
+from edgeverify.checking.looks import LOOKS, POOLED, Look, take_look
+from edgeverify.checking.verdict import Evidence, verdict
+from edgeverify.face.advice import Advice, Hint, Prompter
+from edgeverify.face.observe import observe
+from edgeverify.face.quality import why_no_face
 from edgeverify.face.track import GAP, Sighting, Tracker
-from edgeverify.liveness.turn import Turn
+from edgeverify.liveness.check import LivenessCheck
+from edgeverify.liveness.modes import checks_for
 
-LOOKS = 3
-"""How many times one attempt may fail to match. The threshold is raised to pay for them."""
-POOLED = 3
-"""Frames to a look. Its score is their median, so one lucky frame, or one of another face, decides nothing."""
-FRONTAL = 0.4
-TURNED_FMR = 1e-3
-"""A turned face is harder to recognise. It only has to confirm a face that matched from the front."""
+CONFIRMING_FMR = 1e-3
+"""A turned face is harder to recognise. For a liveness check, it only has to confirm a face that has matched."""
 _BETWEEN_LOOKS = 0.5
 _IDLE_SEARCH = 0.1
 """Seconds between searches of an empty doorway."""
-
-Hint = Callable[[str], None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
     fmr: float
-    turn: bool
+    liveness: LivenessMode
     walk_up: bool = False
     """Nobody asked for this attempt, so it ends when the face leaves."""
 
 
+class Phase(Enum):
+    IDLE = auto()
+    """The doorway is empty, and was searched a moment ago."""
+    LOOKING = auto()
+    """Frames are being pooled for a look."""
+    PAUSING = auto()
+    """A look has just been taken. The next waits, so that it sees something new."""
+    CONFIRMING = auto()
+    """The face has matched, and has yet to be shown live."""
+
+
+@dataclass
+class _Visitor:
+    """What is known of one tracked face. None of it passes to another."""
+
+    track: int
+    checks: list[LivenessCheck]
+    pool: list[Array] = field(default_factory=list)
+    matched: Look | None = None
+
+    def unmet(self) -> list[LivenessCheck]:
+        return [check for check in self.checks if self.matched is None or not check.passed(self.matched.person)]
+
+
 class Attempt:
     def __init__(self, gallery: Gallery, policy: Policy, watch: Stopwatch, hint: Hint | None = None) -> None:
-        self._policy, self._watch, self._hint = policy, watch, hint
-        self._frames = self._failures = 0
+        self._policy, self._watch, self._prompter = policy, watch, Prompter(hint)
+        self._gallery, self._frames = gallery, 0
+        self._looks: list[Look] = []
         self._threshold = math.inf
-        self._best: tuple[float, str] | None = None
-        self._said = self._unusable = ""
+        self._obstacle = Advice.NO_FACE
         self._next_look = self._next_search = -math.inf
-        self._seen: float | None = None
-        self._left = False
-        self._use(gallery)
-
-    def _use(self, gallery: Gallery) -> None:
-        self._gallery, self._tracker = gallery, Tracker(gallery.engine.locator)
-        self._forget(track=0)
-
-    def _forget(self, track: int) -> None:
-        """Evidence belongs to one face. Only the count of failed looks outlives it."""
-        self._track, self._turn = track, Turn()
-        self._pool: list[Array] = []
-        self._matched: tuple[int, float] | None = None
+        self._last_seen: float | None = None
+        self._gone = False
+        self._start_over(gallery)
 
     def on_photo(self, image: Image) -> Decision:
         self._frames, self._threshold = 1, self._gallery.threshold(self._policy.fmr)
         with self._watch.stage("detect"):
-            face = self._gallery.engine.locator.main_face(image)
-        with self._watch.stage("register"):
-            quality = measure_quality(image, face) if face else None
-        if face is None or quality is None:
-            self._unusable = why_no_face(image)
-        elif quality.fault:
-            self._unusable = quality.fault
+            seen = observe(image, self._gallery.engine.locator.main_face)
+        if isinstance(seen, Advice):
+            self._obstacle = seen
         else:
-            self._pool.append(self._gallery.score(image, face, quality, self._watch))
+            self._visitor.pool.append(self._gallery.score(seen, self._watch))
             self._look()
-        return self._decision()
+        return self.decision()
 
     def on_frames(self, frames: Iterable[Frame], current: Callable[[], Gallery]) -> Decision:
         """`current` gives the gallery as it is now, so that a change to the store takes effect in mid-attempt."""
         for frame in self._timed(iter(frames)):
             self._refresh(current())
             self._see(frame)
-            if self._finished():
+            if self.evidence().conclusive:
                 self._refresh(current())
-                if self._finished():
+                if self.evidence().conclusive:
                     break
         else:
             self._refresh(current())
-            if self._pool and not self._failures and self._frames < 2 * POOLED:
+            if self._visitor.pool and not self.evidence().failures and self._frames < 2 * POOLED:
                 self._look()  # A source too short to fill a look, such as a video of one frame.
-        return self._decision()
+        return self.decision()
+
+    def evidence(self) -> Evidence:
+        unmet, liveness = self._visitor.unmet(), Liveness.NOT_CHECKED
+        if self._visitor.checks:
+            liveness = Liveness.FAILED if unmet else Liveness.PASSED
+        return Evidence(
+            looks=tuple(self._looks),
+            matched=self._visitor.matched,
+            liveness=liveness,
+            objection=unmet[0].objection if unmet else "",
+            obstacle=self._obstacle,
+            walked_away=self._gone and self._policy.walk_up,
+        )
+
+    def decision(self) -> Decision:
+        return replace(verdict(self.evidence()), frames=self._frames, bundle=self._gallery.engine.bundle.name)
 
     def _timed(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         while True:
@@ -98,109 +123,85 @@ class Attempt:
 
     def _refresh(self, gallery: Gallery) -> None:
         if not gallery.same_as(self._gallery):
-            self._use(gallery)
+            self._start_over(gallery)
         self._gallery, self._threshold = gallery, gallery.threshold(self._policy.fmr, LOOKS)
+
+    def _start_over(self, gallery: Gallery) -> None:
+        """With other people or another bundle. The looks taken so far still count."""
+        self._gallery, self._tracker = gallery, Tracker(gallery.engine.locator)
+        self._meet(track=0)
+
+    def _meet(self, track: int) -> None:
+        self._visitor = _Visitor(track, checks_for(self._policy.liveness))
+
+    def _phase(self, time: float) -> Phase:
+        if self._gone and time < self._next_search:
+            return Phase.IDLE
+        if self._visitor.matched is not None:
+            return Phase.CONFIRMING
+        return Phase.LOOKING if time >= self._next_look else Phase.PAUSING
 
     def _see(self, frame: Frame) -> None:
         self._frames += 1
-        self._seen = frame.time if self._seen is None else self._seen
-        gone = frame.time - self._seen > GAP
-        self._left = gone and self._policy.walk_up
-        looking = self._matched is None and frame.time >= self._next_look
-        if (gone and frame.time < self._next_search) or not (looking or self._policy.turn):
+        if self._last_seen is None:
+            self._last_seen = frame.time
+        self._gone = frame.time - self._last_seen > GAP
+        phase = self._phase(frame.time)
+        if phase is Phase.IDLE or (phase is not Phase.LOOKING and not self._visitor.checks):
             return
         with self._watch.stage("detect"):
             # A frame that may be scored is searched in full: only the main face counts.
-            sighting = self._tracker.follow(frame, search=looking)
+            sighting = self._tracker.follow(frame, search=phase is Phase.LOOKING)
         if sighting is None:
-            self._next_search = frame.time + _IDLE_SEARCH
-            if gone or not self._track:
-                self._advise(why_no_face(frame.image), weak=True)
+            self._miss(frame)
             return
-        self._seen = frame.time
-        if sighting.track != self._track:
-            self._forget(sighting.track)
-        with self._watch.stage("register"):
-            quality = measure_quality(frame.image, sighting.face)
-        if quality.fault:
-            self._advise(quality.fault)
+        self._last_seen = frame.time
+        if sighting.track != self._visitor.track:
+            self._meet(sighting.track)
+        if sighting.quality.fault:
+            self._advise(sighting.quality.fault)
         else:
-            self._weigh(frame, sighting, quality, looking)
+            self._weigh(sighting, phase)
 
-    def _weigh(self, frame: Frame, sighting: Sighting, quality: Quality, looking: bool) -> None:
-        turned = self._policy.turn and self._turn.see(quality.yaw, frame.time)
-        if looking and (advice := advice_for(sighting, quality)):
+    def _miss(self, frame: Frame) -> None:
+        """No face is in this frame."""
+        self._next_search = frame.time + _IDLE_SEARCH
+        if self._gone or not self._visitor.track:
+            advice = why_no_face(frame.image)
+            if self._obstacle in (Advice.NO_FACE, Advice.TOO_DARK):  # What was wrong with a face says more.
+                self._obstacle = advice
+            self._prompter.say(advice.hint)
+
+    def _weigh(self, sighting: Sighting, phase: Phase) -> None:
+        visitor, scores = self._visitor, cache(lambda: self._gallery.score(sighting, self._watch))
+        for check in visitor.checks:
+            check.see(sighting, lambda: scores() >= self._confirming_threshold())
+        if phase is Phase.LOOKING:
+            self._pool(sighting, scores)
+        if visitor.matched is not None and (unmet := visitor.unmet()):
+            self._prompter.say(unmet[0].hint(visitor.matched.person))
+
+    def _pool(self, sighting: Sighting, scores: Callable[[], Array]) -> None:
+        if advice := sighting.advice:
             self._advise(advice)
-            self._pool, looking = [], False
-        if looking or turned:
-            scores = self._gallery.score(frame.image, sighting.face, quality, self._watch)
-            if turned:
-                self._turn.scored(scores)
-            if looking:
-                self._pool.append(scores)
-                self._unusable = "the face did not stay in view"
-            if len(self._pool) == POOLED:
-                self._look()
-                self._next_look = frame.time + _BETWEEN_LOOKS
-        if self._matched and self._policy.turn and not self._live():
-            self._say(self._turn.hint(self._matched[0], self._turned_threshold()))
+            self._visitor.pool = []
+            return
+        self._visitor.pool.append(scores())
+        self._obstacle = Advice.TOO_BRIEF
+        if len(self._visitor.pool) == POOLED:
+            self._look()
+            self._next_look = sighting.time + _BETWEEN_LOOKS
 
     def _look(self) -> None:
-        scores = np.sort(self._pool, axis=0)[(len(self._pool) - 1) // 2]
-        person = int(scores.argmax())
-        score, self._pool = float(scores[person]), []
-        if self._best is None or score > self._best[0]:
-            self._best = score, self._gallery.names[person]
-        if Match(score=score, threshold=self._threshold).accepted:
-            self._matched = person, score
-        else:
-            self._failures += 1
+        look = take_look(self._visitor.pool, self._gallery.names, self._threshold)
+        self._looks.append(look)
+        self._visitor.pool = []
+        if look.accepted:
+            self._visitor.matched = look
 
-    def _advise(self, advice: str, weak: bool = False) -> None:
-        if not weak or self._unusable in ("", "too dark"):
-            self._unusable = advice
-        self._say("look at the camera" if advice == "no face found" else advice)
+    def _advise(self, advice: Advice) -> None:
+        self._obstacle = advice
+        self._prompter.say(advice.hint)
 
-    def _say(self, hint: str) -> None:
-        if self._hint and hint != self._said:
-            self._hint(hint)
-        self._said = hint
-
-    def _turned_threshold(self) -> float:
-        return min(self._threshold, self._gallery.threshold(max(self._policy.fmr, TURNED_FMR)))
-
-    def _live(self) -> bool:
-        return self._matched is not None and self._turn.passed(self._matched[0], self._turned_threshold())
-
-    def _passed(self) -> bool:
-        return self._matched is not None and self._failures < LOOKS and (not self._policy.turn or self._live())
-
-    def _finished(self) -> bool:
-        return self._passed() or self._failures >= LOOKS or self._left
-
-    def _decision(self) -> Decision:
-        base = Decision(outcome=Outcome.REJECT, frames=self._frames, bundle=self._gallery.engine.bundle.name)
-        if self._best is None:
-            return replace(base, outcome=Outcome.NO_FACE, reason=self._unusable or "no face found")
-        if self._left and self._policy.turn and not self._passed():
-            return replace(base, outcome=Outcome.NO_FACE, reason="walked away")
-        score, name = (self._matched[1], self._gallery.names[self._matched[0]]) if self._matched else self._best
-        base = replace(base, score=score if math.isfinite(score) else None, threshold=self._threshold)
-        if self._passed():
-            liveness = Liveness.PASSED if self._policy.turn else Liveness.NOT_CHECKED
-            return replace(base, outcome=Outcome.ACCEPT, name=name, liveness=liveness, reason="the face matches")
-        if self._policy.turn and score >= self._threshold and self._failures < LOOKS:
-            reason = "not shown to be live: turn your head slowly to one side, then to the other"
-            return replace(base, name=name, liveness=Liveness.FAILED, reason=reason)
-        return replace(base, reason="the face does not match")
-
-
-def advice_for(sighting: Sighting, quality: Quality) -> str | None:
-    """What a person must do before a camera's frame is worth a look. A passer-by never gets past this."""
-    if quality.fault:
-        return quality.fault
-    if quality.shadows > 215:
-        return "washed out"
-    if not sighting.steady:
-        return "stand still"
-    return "face the camera" if abs(quality.yaw) > FRONTAL else None
+    def _confirming_threshold(self) -> float:
+        return min(self._threshold, self._gallery.threshold(max(self._policy.fmr, CONFIRMING_FMR)))

@@ -201,14 +201,14 @@ def import_people(
     \b
     edgeverify people import members.evp --dry-run
     """
-    from edgeverify.enrolling.enrolment import template_of
+    from edgeverify.enrolling.templates import template_of
     from edgeverify.store import people_file as transfer
     from edgeverify.verifier import Verifier
 
     with Verifier(options.settings_from(**given)) as verifier:
         records = transfer.read_people(file, partial(_passphrase, passphrase_file, confirm=False))
         if not dry_run:
-            verifier.ensure_bundle()
+            verifier.enroller.ensure_bundle()
 
         def template(samples: list[bytes]) -> bytes:
             return template_of(verifier.galleries.engine(), samples)

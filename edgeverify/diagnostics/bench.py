@@ -17,7 +17,7 @@ import cv2
 from edgeverify.base.arrays import Image
 from edgeverify.base.decision import STAGES, Stopwatch
 from edgeverify.base.errors import EdgeVerifyError, NoFaceError
-from edgeverify.base.settings import Settings, usable_cores
+from edgeverify.base.settings import LivenessMode, Settings, usable_cores
 from edgeverify.bundle.archive import classic_bundle
 from edgeverify.capture.frames import FrameSource
 from edgeverify.capture.photos import read_photo
@@ -83,7 +83,7 @@ def _run(home: Path, path: Path, image: Image, threads: int) -> dict[str, float]
     with Verifier(Settings(home=home, threads=threads)) as verifier:
         gallery, latencies = verifier.galleries.claimed("bench"), []
         for _ in range(_REPEATS):
-            Attempt(gallery, Policy(fmr=1e-4, turn=False), watch := Stopwatch()).on_photo(image)
+            Attempt(gallery, Policy(fmr=1e-4, liveness=LivenessMode.OFF), watch := Stopwatch()).on_photo(image)
             latencies.append(watch.milliseconds())
     command = [
         sys.executable,

@@ -2,47 +2,20 @@
 
 import os
 import shutil
-import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from edgeverify.base.disk import unused
 from edgeverify.base.errors import EdgeVerifyError, explain
-from edgeverify.base.settings import Settings
-from edgeverify.bundle.archive import classic_bundle
+from edgeverify.base.settings import LivenessMode, Settings
 from edgeverify.bundle.engine import Engine
-from edgeverify.capture.frames import FrameSource
-from edgeverify.checking.attempt import Hint
-from edgeverify.diagnostics.drawing import GREEN, RED, marked, save_picture
-from edgeverify.door.control.client import ServiceClient, open_camera
+from edgeverify.diagnostics.camera import examine_camera
+from edgeverify.diagnostics.finding import Finding
+from edgeverify.door.control.client import ServiceClient
 from edgeverify.door.outputs.lines import gpio_chips
-from edgeverify.face.quality import measure_quality, why_no_face
-from edgeverify.face.track import Tracker
-from edgeverify.liveness.turn import Turn
+from edgeverify.face.advice import Hint
 from edgeverify.store.lockouts import DOOR
 from edgeverify.verifier import Verifier
-
-_WATCH = 1.5
-"""Seconds, in which a camera's exposure settles."""
-_FIXES = {
-    "small": "move the camera nearer to where people stand",
-    "dim": "add a lamp near the camera",
-    "washed out": "keep direct sun and lamps off the face",
-    "blurred": "clean or focus the lens",
-    "turned away": "mount the camera where people look",
-}
-
-
-@dataclass(frozen=True)
-class Finding:
-    level: str
-    """`ok`, `warn` or `fault`."""
-    part: str
-    text: str
 
 
 def examine(settings: Settings, snapshot: Path | None, turn: bool, hint: Hint) -> Iterator[Finding]:
@@ -52,7 +25,7 @@ def examine(settings: Settings, snapshot: Path | None, turn: bool, hint: Hint) -
             "bundle": _bundle(verifier),
             "permissions": _permissions(verifier),
             "door": _door(settings),
-            "camera": _camera(verifier, snapshot, turn, hint),
+            "camera": examine_camera(verifier, snapshot, turn, hint),
         }
         for part, findings in checks.items():
             try:
@@ -84,7 +57,7 @@ def _bundle(verifier: Verifier) -> Iterator[Finding]:
         yield Finding("warn", "bundle", "none is installed; run: edgeverify bundle install neural")
         return
     Engine(bundle).self_test()
-    advice = "; for fewer false rejections, install neural" * (bundle.name == "classic")
+    advice = "; for fewer false rejections, install neural" if bundle.name == "classic" else ""
     yield Finding("ok", "bundle", f"{bundle.name} reproduces its reference outputs{advice}")
 
 
@@ -104,7 +77,7 @@ def _permissions(verifier: Verifier) -> Iterator[Finding]:
 
 
 def _door(settings: Settings) -> Iterator[Finding]:
-    if settings.liveness == "off":
+    if settings.liveness is LivenessMode.OFF:
         yield Finding("warn", "door", 'liveness is off, so a printed photo is accepted; set liveness = "turn"')
     for command in filter(None, (settings.on_accept, settings.on_reject)):
         if not shutil.which(command[0]):
@@ -123,58 +96,3 @@ def _door(settings: Settings) -> Iterator[Finding]:
         yield from (Finding("fault", "door", fault) for fault in service.status["faults"].values())
     elif settings.relay or settings.reader:
         yield Finding("warn", "door", "the service is not running; run: sudo systemctl start edgeverify")
-
-
-def _camera(verifier: Verifier, snapshot: Path | None, turn: bool, hint: Hint) -> Iterator[Finding]:
-    settings, engine = verifier.settings, None
-    with suppress(EdgeVerifyError):  # A damaged store has been reported, and the camera can be checked without it.
-        engine = verifier.galleries.engine()
-    engine = engine or Engine(classic_bundle())
-    with open_camera(settings) as camera:
-        tracker, times, face = Tracker(engine.locator), [], None
-        with closing(camera.frames(time.monotonic() + settings.timeout)) as frames:
-            for frame in frames:
-                times.append(frame.time)
-                sighting = tracker.follow(frame)
-                if sighting or not face:
-                    image, face = frame.image, sighting.face if sighting else None
-                if frame.time - times[0] >= _WATCH:
-                    break
-        rate = (len(times) - 1) / max(times[-1] - times[0], 1e-3)
-        slow = "; the head turn needs 5, so add light or lower the resolution" * (rate < 4.5)
-        yield Finding(
-            "warn" if slow else "ok", "camera", f"{image.shape[1]}x{image.shape[0]}, {rate:.0f} frames a second{slow}"
-        )
-        if face:
-            quality = measure_quality(image, face)
-            text = f"{quality.width:.0f} pixels wide, light {quality.highlights:.0f} of 255"
-            weakness = f", {quality.weakness}; {_FIXES[quality.weakness]}" if quality.weakness else ""
-            finding = Finding("warn" if weakness else "ok", "face", text + weakness)
-        else:
-            text = why_no_face(image)
-            fix = "add a lamp, or uncover the lens" if text == "too dark" else "stand before the camera; check rotation"
-            finding = Finding("warn", "face", f"{text}; {fix}")
-        yield finding
-        path = snapshot or unused(Path("doctor.jpg"))
-        save_picture(path, marked(image, face, finding.text, GREEN if finding.level == "ok" else RED))
-        yield Finding("ok", "snapshot", f"saved what the camera sees as {path}")
-        if turn:
-            yield _try_turn(camera, Tracker(engine.locator), settings.timeout, hint)
-
-
-def _try_turn(camera: FrameSource, tracker: Tracker, seconds: float, hint: Hint) -> Finding:
-    """The movement alone, whoever makes it."""
-    track, turn, said = 0, Turn(), ""
-    with closing(camera.frames(time.monotonic() + seconds)) as frames:
-        for frame in frames:
-            if sighting := tracker.follow(frame):
-                track, turn = sighting.track, turn if sighting.track == track else Turn()
-                if turn.see(measure_quality(frame.image, sighting.face).yaw, frame.time):
-                    turn.scored(np.ones(1))
-                if turn.passed(0, 0):
-                    return Finding("ok", "head turn", "seen, to both sides")
-            if turn.hint(0, 0) != said:
-                hint(said := turn.hint(0, 0))
-    return Finding(
-        "warn", "head turn", "not seen; turn slowly, about 25 degrees to each side, keeping both eyes in view"
-    )

@@ -184,14 +184,14 @@ class DoorService:
         if refusal is not None:
             log.record(settings.home, announce(replace(refusal, source=self._camera.name)))
             return
-        turn = (request.liveness or settings.liveness) == "turn"
-        policy = Policy(fmr=request.fmr or settings.fmr, turn=turn, walk_up=job.trigger == "walk_up")
+        liveness = request.liveness or settings.liveness
+        policy = Policy(fmr=request.fmr or settings.fmr, liveness=liveness, walk_up=job.trigger == "walk_up")
         tell({"event": "attempt", "name": name})
-        self._verifier.check_camera(
+        self._verifier.checker.on_camera(
             name,
             self._watched(job),
-            policy=policy,
-            deadline=deadline,
+            policy,
+            deadline,
             hint=lambda hint: tell({"event": "hint", "hint": hint}),
             announce=announce,
         )

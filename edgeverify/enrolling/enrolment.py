@@ -1,21 +1,24 @@
-"""From offered samples to a stored person: one face only, with a word on look-alikes and poor pictures."""
+"""Enrolling a person in a store, with a word on look-alikes."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from edgeverify.base.arrays import Array
-from edgeverify.base.errors import InputError, StoreError
-from edgeverify.bundle.engine import Engine
-from edgeverify.checking.gallery import Gallery
-from edgeverify.enrolling.sampling import Candidate, Candidates
+from edgeverify.base.errors import StoreError, UsageError
+from edgeverify.base.names import clean_name
+from edgeverify.base.settings import Settings
+from edgeverify.bundle.engine import Engine, stack_templates
+from edgeverify.enrolling.install import first_bundle, install
+from edgeverify.enrolling.sampling import Candidates
+from edgeverify.enrolling.templates import MAX_SAMPLES, Prepared, as_bytes, prepare
 from edgeverify.face.sample import Sample
+from edgeverify.store.installed import InstalledBundle
 from edgeverify.store.people import Person, Store, now_or_after
 
-MAX_SAMPLES = 100
 _LOOK_ALIKE_RATE = 1e-4
+_SAMPLES_COMPARED, _LOOK_ALIKES_NAMED = 8, 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,102 +29,85 @@ class Enrolment:
     warnings: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Prepared:
-    """Samples of one person, with their features and quality."""
+class Enroller:
+    def __init__(self, store: Store, installed: InstalledBundle, settings: Settings) -> None:
+        self._store, self._installed, self._settings = store, installed, settings
+        self._templates: tuple[object, dict[str, bytes]] | None = None
 
-    samples: list[Sample]
-    features: Array
-    quality: Array
-    warnings: list[str]
+    def ensure_bundle(self) -> None:
+        """In a store with no bundle, install `neural`; or, where that can't be built, `classic` with a warning."""
+        if self._store.bundle_digest() is None:
+            bundle = first_bundle(self._settings.models)
+            with self._store.database.transaction():
+                if self._store.bundle_digest() is None:  # Unless another process was quicker.
+                    install(self._store, bundle, self._settings.threads)
 
+    def enrol(self, name: str, collect: Callable[[Engine], Candidates], *, add: bool, replace: bool) -> Enrolment:
+        """`collect` takes the pictures, once it is clear that the name can be used."""
+        if add and replace:
+            raise UsageError("--add and --replace contradict each other; give one")
+        name = clean_name(name)
+        self._person_to_change(name, add, replace)
+        self.ensure_bundle()
+        candidates = collect(self._installed.engine())
+        with self._changing(name) as others:
+            engine, person = self._installed.engine(), self._person_to_change(name, add, replace)
+            name = person.name if person else name
+            known = self._store.templates(name)[name] if person and add else None
+            new = prepare(engine, name, candidates, known)
+            count = self._save(engine, name, new, person, add)
+            warnings = *new.warnings, *_look_alikes(engine, others, name, new)
+            return Enrolment(name=name, samples=count, warnings=warnings)
 
-def template_of(engine: Engine, samples: Sequence[bytes]) -> bytes:
-    return as_bytes(engine.enrol(*engine.describe([Sample(data) for data in samples])))
-
-
-def as_bytes(template: Array) -> bytes:
-    if not np.isfinite(template).all():
-        raise InputError("these pictures give no usable template; use other pictures")
-    return template.astype("<f4").tobytes()
-
-
-def person_to_change(store: Store, name: str, add: bool, replace: bool) -> Person | None:
-    """Whoever has this name already. Raises unless the options say what to do with them."""
-    person = store.find(name)
-    if person and not (add or replace):
-        raise StoreError(f"{person.name} is already enrolled; use --add for more samples, or --replace to start again")
-    if person and add and not person.samples:
-        raise StoreError(f"{person.name} came as a template, with no samples to add to; use --replace")
-    return person
-
-
-def prepare(engine: Engine, name: str, candidates: Candidates, known: bytes | None = None) -> Prepared:
-    """Keep the samples that show one person: the one of the `known` template, or else of most of the pictures."""
-    usable = list({candidate.sample: candidate for candidate in candidates.usable}.values())
-    warnings = [f"left out {line}" for line in candidates.skipped]
-    if len(usable) > MAX_SAMPLES:
-        warnings.append(f"only {MAX_SAMPLES} of the {len(usable)} samples are used; more would add nothing")
-        usable = [usable[index] for index in np.linspace(0, len(usable) - 1, MAX_SAMPLES).astype(int)]
-    features, quality = engine.describe([candidate.sample for candidate in usable])
-    if known is None:
-        same = _majority(engine, usable, features, quality)
-    else:
-        scores = engine.score(features[:, 0], quality, np.frombuffer(known, "<f4")[None])[:, 0]
-        same = scores >= engine.bundle.likeness_threshold
-        if not same.any():
-            raise InputError(
-                f"{_labels(usable)}: this is not the face enrolled as {name}; if it should be, use --replace"
+    def _person_to_change(self, name: str, add: bool, replace: bool) -> Person | None:
+        """Whoever has this name already. Raises unless the options say what to do with them."""
+        person = self._store.find(name)
+        if person and not (add or replace):
+            raise StoreError(
+                f"{person.name} is already enrolled; use --add for more samples, or --replace to start again"
             )
-    kept = [candidate for candidate, keep in zip(usable, same, strict=True) if keep]
-    strangers = {candidate.label for candidate in usable} - {candidate.label for candidate in kept}
-    warnings += [f"left out {label}: it seems to show someone else" for label in sorted(strangers)]
-    weaknesses = Counter(candidate.quality.weakness for candidate in kept)
-    if weaknesses.pop(None, 0) < min(2, len(kept)):
-        faults = " or ".join(map(str, weaknesses))
-        warnings.append(f"the samples of {name} are poor ({faults}); expect rejections until you --add better ones")
-    return Prepared(samples=[o.sample for o in kept], features=features[same], quality=quality[same], warnings=warnings)
+        if person and add and not person.samples:
+            raise StoreError(f"{person.name} came as a template, with no samples to add to; use --replace")
+        return person
+
+    @contextmanager
+    def _changing(self, name: str) -> Iterator[dict[str, bytes]]:
+        """A transaction that changes one person, given the others' templates. A run of these reads them only once."""
+        store, database = self._store, self._store.database
+        with database.transaction():
+            cached, self._templates = self._templates, None
+            theirs, ours = database.version()
+            templates = cached[1] if cached and cached[0] == (theirs, ours) else store.templates(lenient=True)
+            if person := store.find(name):
+                templates.pop(person.name, None)
+            yield templates
+            templates |= store.templates(name)
+        self._templates = (theirs, ours + 1), templates
+
+    def _save(self, engine: Engine, name: str, new: Prepared, person: Person | None, add: bool) -> int:
+        """Returns how many samples the person now has."""
+        store, samples, features, quality = self._store, new.samples, new.features, new.quality
+        if person and add:
+            old = [sample for data in store.samples(name) if (sample := Sample(data)) not in samples]
+            if len(old) + len(samples) > MAX_SAMPLES:
+                raise StoreError(
+                    f"{name} would have more than {MAX_SAMPLES} samples; use --replace with the best pictures"
+                )
+            if old:
+                old_features, old_quality = engine.describe(old)
+                samples, features, quality = old + samples, np.r_[old_features, features], np.r_[old_quality, quality]
+        now = now_or_after(store.removed(name), person.samples_changed if person else 0)
+        template, enrolled = as_bytes(engine.enrol(features, quality)), person.enrolled if person and add else now
+        store.put(name, template, [sample.data for sample in samples], enrolled=enrolled, changed=now)
+        return len(samples)
 
 
-def _labels(candidates: list[Candidate]) -> str:
-    labels = list(dict.fromkeys(candidate.label for candidate in candidates))
-    return ", ".join(labels[:6]) + (", ..." if len(labels) > 6 else "")
-
-
-def _majority(engine: Engine, candidates: list[Candidate], features: Array, quality: Array) -> Array:
-    singles = np.stack([engine.enrol(features[[index]], quality[[index]]) for index in range(len(candidates))])
-    scores = engine.score(features[:, 0], quality, singles)
-    alike = (scores + scores.T) / 2 >= engine.bundle.likeness_threshold
-    np.fill_diagonal(alike, True)
-    core = alike[alike.sum(1).argmax()]
-    # Like half of the others in the core: one chance likeness among many photos must not let a stranger in.
-    same = 2 * ((alike & core).sum(1) - core) >= np.maximum(core.sum() - core, len(candidates) > 1)
-    if 2 * same.sum() <= len(candidates):
-        raise InputError(f"{_labels(candidates)}: these seem to show different people; give pictures of one person")
-    return same
-
-
-def save(store: Store, others: Gallery, name: str, new: Prepared, person: Person | None, add: bool) -> Enrolment:
-    """Write the person. Call it inside a transaction."""
-    engine, samples, features, quality = others.engine, new.samples, new.features, new.quality
-    if person and add:
-        old = [sample for data in store.samples(name) if (sample := Sample(data)) not in samples]
-        if len(old) + len(samples) > MAX_SAMPLES:
-            raise StoreError(f"{name} would have more than {MAX_SAMPLES} samples; use --replace with the best pictures")
-        if old:
-            old_features, old_quality = engine.describe(old)
-            samples, features, quality = old + samples, np.r_[old_features, features], np.r_[old_quality, quality]
-    now = now_or_after(store.removed(name), person.samples_changed if person else 0)
-    template, enrolled = as_bytes(engine.enrol(features, quality)), person.enrolled if person and add else now
-    store.put(name, template, [sample.data for sample in samples], enrolled=enrolled, changed=now)
-    return Enrolment(name=name, samples=len(samples), warnings=(*new.warnings, *_look_alikes(others, name, new)))
-
-
-def _look_alikes(others: Gallery, name: str, new: Prepared) -> list[str]:
-    if not others.names:
+def _look_alikes(engine: Engine, others: dict[str, bytes], name: str, new: Prepared) -> list[str]:
+    if not others:
         return []
-    scores = others.engine.score(new.features[:8, 0], new.quality[:8], others.templates).max(0)
-    threshold = others.engine.bundle.threshold(_LOOK_ALIKE_RATE)
-    closest = [others.names[index] for index in np.argsort(-scores)[:3] if scores[index] >= threshold]
+    features, quality = new.features[:_SAMPLES_COMPARED, 0], new.quality[:_SAMPLES_COMPARED]
+    scores, names = engine.score(features, quality, stack_templates(others.values())).max(axis=0), list(others)
+    threshold = engine.bundle.threshold(_LOOK_ALIKE_RATE)
+    closest = [names[index] for index in np.argsort(-scores)[:_LOOK_ALIKES_NAMED] if scores[index] >= threshold]
     advice = "either may be accepted as the other, so check that they are two people, and give them cards"
     return [f"{name} looks like {other}, who is already enrolled; {advice}" for other in closest]

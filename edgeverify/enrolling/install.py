@@ -11,7 +11,7 @@ from edgeverify.base.extras import needs_extra
 from edgeverify.base.names import clean_name, name_key
 from edgeverify.bundle.archive import Bundle, classic_bundle, read_bundle
 from edgeverify.bundle.engine import Engine
-from edgeverify.enrolling.enrolment import template_of
+from edgeverify.enrolling.templates import template_of
 from edgeverify.store.lockouts import Lockouts
 from edgeverify.store.people import Store, now_or_after
 

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeverify.base.arrays import Image
+from edgeverify.base.arrays import Array, Image
 from edgeverify.base.errors import InputError, NoFaceError
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.files import expand, is_video
 from edgeverify.capture.frames import Frame
 from edgeverify.capture.photos import as_image
 from edgeverify.capture.video import Recording
-from edgeverify.checking.attempt import Hint, advice_for
+from edgeverify.face.advice import Advice, Hint, Prompter
 from edgeverify.face.locate import FRAME_SIDES, PHOTO_SIDES
-from edgeverify.face.quality import Quality, measure_quality, why_no_face
-from edgeverify.face.register import Face
+from edgeverify.face.observe import Observation, observe
+from edgeverify.face.quality import Quality, why_no_face
 from edgeverify.face.sample import Sample
-from edgeverify.face.track import Tracker
+from edgeverify.face.track import Sighting, Tracker
 
 Picture = Image | str | os.PathLike[str]
 
@@ -27,7 +27,6 @@ _SLOT = 0.4
 """Seconds. The sharpest frame of each such stretch is a candidate."""
 _LEAST_SLOTS, _MOST_SLOTS, _KEPT = 5, 20, 8
 _ASIDE = 0.08
-_GROUP = "a second face is over half the size of the main one"
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,10 @@ class Candidate:
     label: str
     sample: Sample
     quality: Quality
+
+    @classmethod
+    def of(cls, label: str, seen: Observation) -> "Candidate":
+        return cls(label, Sample.cut(seen.image, seen.face), seen.quality)
 
 
 @dataclass
@@ -79,7 +82,8 @@ def _labelled(pictures: Iterable[Picture]) -> list[tuple[str, Picture]]:
     return labelled
 
 
-def _is_alone(engine: Engine, image: Image, face: Face, sides: tuple[int, ...]) -> bool:
+def _is_alone(engine: Engine, seen: Observation, sides: tuple[int, ...]) -> bool:
+    image, face = seen.image, seen.face
     # The next size up too: a face of half the width can be too small for the size that found the main one.
     sizes = [side for side in sides if 8 <= face.width / 2 * side / max(image.shape) <= 48] or [sides[0]]
     others = (other for side in sizes[:2] for other in engine.locator.faces(image, [side], known=face))
@@ -87,13 +91,12 @@ def _is_alone(engine: Engine, image: Image, face: Face, sides: tuple[int, ...]) 
 
 
 def candidate_from_photo(engine: Engine, image: Image, label: str) -> Candidate:
-    face = engine.locator.main_face(image)
-    if face is None:
-        raise NoFaceError(f"{label}: {why_no_face(image)}")
-    quality = measure_quality(image, face)
-    if fault := quality.fault or (None if _is_alone(engine, image, face, PHOTO_SIDES) else _GROUP):
-        raise NoFaceError(f"{label}: {fault}")
-    return Candidate(label, Sample.cut(image, face), quality)
+    seen = observe(image, engine.locator.main_face)
+    if isinstance(seen, Advice):
+        raise NoFaceError(f"{label}: {seen.value}")
+    if not _is_alone(engine, seen, PHOTO_SIDES):
+        raise NoFaceError(f"{label}: {Advice.SECOND_FACE.value}")
+    return Candidate.of(label, seen)
 
 
 class _Sitting:
@@ -103,40 +106,41 @@ class _Sitting:
         self._engine, self._label = engine, label
         self._tracker, self._track = Tracker(engine.locator), 0
         self._slots: list[Candidate] = []
-        self._template: np.ndarray | None = None
-        self._pending: tuple[Frame, Face, Quality] | None = None
+        self._template: Array | None = None
+        self._pending: Sighting | None = None
         self._slot_began = 0.0
-        self.fault = "no face found"
+        self.obstacle = Advice.NO_FACE
+        """What last kept a frame from being used."""
 
     def see(self, frame: Frame) -> str:
         """Returns what the person should do now."""
         sighting = self._tracker.follow(frame)
         if sighting is None:
             if not self._track:
-                self.fault = why_no_face(frame.image)
-            return self._next_step() if self._slots else "look at the camera"
+                self.obstacle = why_no_face(frame.image)
+            return self._next_step()
         if sighting.track != self._track:
             self._track, self._slots, self._pending = sighting.track, [], None
-        quality = measure_quality(frame.image, sighting.face)
-        if advice := advice_for(sighting, quality):
-            self.fault = advice
-            return advice
+        if advice := sighting.advice:
+            self.obstacle = advice
+            return advice.hint
         if self._pending is None:
             self._slot_began = frame.time
-        if self._pending is None or _merit(quality) > _merit(self._pending[2]):
-            self._pending = frame, sighting.face, quality
+        if self._pending is None or _merit(sighting.quality) > _merit(self._pending.quality):
+            self._pending = sighting
         if frame.time - self._slot_began >= _SLOT:
             self._close_slot()
-        return "one person at a time, please" if self.fault == _GROUP else self._next_step()
+        return self.obstacle.hint if self.obstacle is Advice.SECOND_FACE else self._next_step()
 
     def _close_slot(self) -> None:
         if self._pending is None:
             return
-        (frame, face, quality), self._pending = self._pending, None
-        self.fault = "" if _is_alone(self._engine, frame.image, face, FRAME_SIDES) else _GROUP
-        if self.fault:
+        best, self._pending = self._pending, None
+        if not _is_alone(self._engine, best, FRAME_SIDES):
+            self.obstacle = Advice.SECOND_FACE
             return
-        candidate = Candidate(self._label, Sample.cut(frame.image, face), quality)
+        self.obstacle = Advice.TOO_BRIEF
+        candidate = Candidate.of(self._label, best)
         features, measures = self._engine.describe([candidate.sample])
         if self._slots and self._template is not None:
             likeness = self._engine.score(features[:, 0], measures, self._template[None]).item()
@@ -152,7 +156,7 @@ class _Sitting:
 
     def _next_step(self) -> str:
         if len(self._slots) < 2:
-            return "look at the camera"
+            return Advice.NO_FACE.hint
         return ("turn your head a little to one side", "now a little to the other side", "hold still")[self._sides()]
 
     @property
@@ -178,12 +182,11 @@ def _merit(quality: Quality) -> float:
 def candidates_from_frames(
     engine: Engine, frames: Iterable[Frame], label: str, hint: Hint | None = None
 ) -> list[Candidate]:
-    sitting, said = _Sitting(engine, label), ""
+    sitting, prompter = _Sitting(engine, label), Prompter(hint)
     for frame in frames:
-        if (advice := sitting.see(frame)) != said and hint:
-            hint(said := advice)
+        prompter.say(sitting.see(frame))
         if sitting.complete:
             break
     if candidates := sitting.chosen():
         return candidates
-    raise NoFaceError(f"{label}: {sitting.fault or 'the face did not stay in view'}")
+    raise NoFaceError(f"{label}: {sitting.obstacle.value}")

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from edgeverify.base.arrays import Image
-from edgeverify.bundle.networks import Network
+from edgeverify.base.arrays import Image, Network
 from edgeverify.face.register import MEAN_FACE, Crop, Face, warp
 
 REFINER_CROP = Crop(64, 64, (MEAN_FACE - (56, 66)) * 0.64 + 31.5)

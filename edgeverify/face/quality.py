@@ -1,4 +1,4 @@
-"""How good a look at a face is, and what to tell the person when it is not good enough."""
+"""How good a picture of a face is."""
 
 import math
 from dataclasses import dataclass
@@ -7,13 +7,15 @@ import cv2
 import numpy as np
 
 from edgeverify.base.arrays import Array, Image
+from edgeverify.face.advice import Advice
 from edgeverify.face.register import MEAN_FACE, Crop, Face, as_complex
 
 QUALITY_FACTORS = ("light", "sharpness", "grain", "pose")
 """What `Quality.vector` holds. Bundles are calibrated on these, so a change to them is a change of format."""
 MIN_WIDTH = 32
 _INNER_FACE = Crop(48, 48, (MEAN_FACE - (56, 70)) * 0.75 + 23.5)
-_DARK = 16
+_DARK, _BURNT_OUT, _LEAST_CONTRAST = 16, 235, 4
+"""Grey levels."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,24 +32,24 @@ class Quality:
 
     @property
     def vector(self) -> Array:
-        """Each about 0 for a good look."""
+        """Each about 0 for a good picture."""
         ratios = min(self.highlights + 1, 160) / 160, self.sharpness / 0.2, self.grain / 0.6
         return np.array([*(math.log(max(ratio, 0.05)) for ratio in ratios), min(abs(self.yaw), 0.8)], np.float32)
 
     @property
-    def fault(self) -> str | None:
-        """Why this look can't be scored."""
+    def fault(self) -> Advice | None:
+        """Why this face can't be scored."""
         if self.width < MIN_WIDTH:
-            return "too small: come closer"
+            return Advice.TOO_SMALL
         if self.highlights < _DARK:
-            return "too dark"
-        if self.shadows > 235 or self.highlights - self.shadows < 4:
-            return "washed out"
+            return Advice.TOO_DARK
+        if self.shadows > _BURNT_OUT or self.highlights - self.shadows < _LEAST_CONTRAST:
+            return Advice.WASHED_OUT
         return None
 
     @property
     def weakness(self) -> str | None:
-        """Why this look would make a poor enrolment sample."""
+        """Why this face would make a poor enrolment sample."""
         weaknesses = {
             "small": self.width < 56,
             "dim": self.highlights < 55,
@@ -86,5 +88,5 @@ def measure_quality(image: Image, face: Face) -> Quality:
     )
 
 
-def why_no_face(image: Image) -> str:
-    return "too dark" if np.percentile(image[::8, ::8], 99.5) < _DARK else "no face found"
+def why_no_face(image: Image) -> Advice:
+    return Advice.TOO_DARK if np.percentile(image[::8, ::8], 99.5) < _DARK else Advice.NO_FACE

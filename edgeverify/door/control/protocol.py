@@ -10,7 +10,7 @@ from typing import Any
 
 from edgeverify.base.errors import UsageError, suggestion
 from edgeverify.base.names import clean_name
-from edgeverify.base.settings import parse_setting
+from edgeverify.base.settings import LivenessMode, parse_setting
 
 SOCKET = "door.sock"
 MAX_REQUEST_BYTES = 8192
@@ -33,7 +33,7 @@ class Request:
     card: str | None = None
     device: str | None = None
     fmr: float | None = None
-    liveness: str | None = None
+    liveness: LivenessMode | None = None
     timeout: float | None = None
 
 

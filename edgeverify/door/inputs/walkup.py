@@ -2,7 +2,6 @@
 
 from edgeverify.capture.frames import Frame
 from edgeverify.face.locate import Locator
-from edgeverify.face.quality import measure_quality
 from edgeverify.face.track import Sighting, Tracker
 
 STAY = 1.0
@@ -25,7 +24,7 @@ class WalkUp:
         sighting = self._tracker.follow(frame)
         if sighting is None or sighting.track == self._served:
             return False
-        quality, arrival = measure_quality(frame.image, sighting.face), self._arrival
+        quality, arrival = sighting.quality, self._arrival
         if quality.fault or quality.width < NEAR * min(frame.image.shape[:2]) or abs(quality.yaw) > _FACING:
             self._arrival = None
         elif not arrival or arrival.track != sighting.track or arrival.face.distance(sighting.face) > _STRAY:

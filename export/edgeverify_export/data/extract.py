@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import cv2
@@ -18,7 +19,9 @@ from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.roster import Row
-from edgeverify.face.quality import QUALITY_FACTORS, measure_quality
+from edgeverify.face.advice import Advice
+from edgeverify.face.observe import Observation, observe
+from edgeverify.face.quality import QUALITY_FACTORS
 from edgeverify.face.register import MEAN_FACE, Face, Similarity, with_shifted_eyes
 from edgeverify_export.data.degrade import degrade
 
@@ -114,22 +117,27 @@ def _chunk(rows: Sequence[Row], key: str, extractor: Bundle, identity: object, v
     sources = {name: np.zeros((len(rows), *blank[name].shape), blank[name].dtype) for name in kept}
     found, quality = np.zeros(len(rows), bool), np.zeros((len(rows), len(QUALITY_FACTORS)), np.float32)
     for index, row in enumerate(rows):
-        image, scale = read_photo(row.path)
-        face = _marked(engine, image, np.reshape(row.eyes, (2, 2)) / scale) if variant.marked and row.eyes else None
-        face = face or engine.locator.main_face(image)
-        if face and variant.hard:
-            # The copy is located afresh, so that it also has the locator's errors on a poor picture.
-            random = np.random.default_rng([zlib.crc32(image.data), variant.hard])
-            image = degrade(image, face, random, random.uniform(0.5, 1.1))
-            face = engine.locator.refine(image, face)
-        if face is None or (measured := measure_quality(image, face)).fault:
+        if not isinstance(seen := _observe(engine, row, variant), Observation):
             continue
-        found[index], quality[index] = True, measured.vector
-        crops = engine.register(image, [with_shifted_eyes(face.points, shift) for shift in shifts])
+        found[index], quality[index] = True, seen.quality.vector
+        crops = engine.register(seen.image, [with_shifted_eyes(seen.face.points, shift) for shift in shifts])
         for name, values in engine.sources(crops).items():
             if name in kept:
                 sources[name][index] = values
     return Chunk(found=found, quality=quality, sources=sources)
+
+
+def _observe(engine: Engine, row: Row, variant: Variant) -> Observation | Advice:
+    image, scale = read_photo(row.path)
+    if variant.marked and row.eyes:
+        face: Face | None = _marked(engine, image, np.reshape(row.eyes, (2, 2)) / scale)
+    else:
+        face = engine.locator.main_face(image)
+    if face is None or not variant.hard:
+        return observe(image, lambda _: face)
+    random = np.random.default_rng([zlib.crc32(image.data), variant.hard])
+    # The copy is located afresh, so that it also has the locator's errors on a poor picture.
+    return observe(degrade(image, face, random, random.uniform(0.5, 1.1)), partial(engine.locator.refine, face=face))
 
 
 def _marked(engine: Engine, image: Image, eyes: Array) -> Face:

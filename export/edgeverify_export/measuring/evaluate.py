@@ -10,14 +10,16 @@ import cv2
 import numpy as np
 
 from edgeverify.base.arrays import Array
+from edgeverify.base.decision import Stopwatch
 from edgeverify.base.errors import InputError, NoFaceError, UsageError, suggestion
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.files import is_video
 from edgeverify.capture.photos import read_photo
+from edgeverify.checking.gallery import Gallery
 from edgeverify.enrolling.roster import Row, column_name, read_dataset
 from edgeverify.enrolling.sampling import candidate_from_photo
-from edgeverify.face.quality import measure_quality
+from edgeverify.face.observe import Observation, observe
 from edgeverify_export.data.extract import in_parallel, require_files
 from edgeverify_export.fitting.features import by_person, number_people
 from edgeverify_export.rates import Trials, equal_error
@@ -92,13 +94,12 @@ def _enrol(bundle: Bundle, people: list[list[Row]]) -> list[tuple[list[Row], Arr
 
 def _probe(bundle: Bundle, rows: list[Row], templates: Array) -> Array:
     cv2.setNumThreads(1)
-    engine, scores = Engine(bundle), np.full((len(rows), len(templates)), -np.inf, np.float32)
+    gallery = Gallery(Engine(bundle), [], templates)
+    scores = np.full((len(rows), len(templates)), -np.inf, np.float32)
     for index, row in enumerate(rows):
-        image = read_photo(row.path)[0]
-        face = engine.locator.main_face(image)
-        if face and not (quality := measure_quality(image, face)).fault:
-            features = engine.embed(engine.register(image, [face.points]))
-            scores[index] = engine.score(features, quality.vector[None], templates)[0]
+        seen = observe(read_photo(row.path)[0], gallery.engine.locator.main_face)
+        if isinstance(seen, Observation):
+            scores[index] = gallery.score(seen, Stopwatch())
     return scores
 
 

@@ -6,8 +6,7 @@ import torch
 from torch import nn
 from tqdm import trange
 
-from edgeverify.base.arrays import Array, Image
-from edgeverify.bundle.networks import Network
+from edgeverify.base.arrays import Array, Image, Network
 from edgeverify.face.register import MEAN_FACE, Face
 from edgeverify_export.data.degrade import degrade
 from edgeverify_export.graphs.channels import LEARNED_CROP as CROP

@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from edgeverify.base.arrays import Image
-from edgeverify.bundle.networks import Network
+from edgeverify.base.arrays import Image, Network
 from edgeverify.capture.files import media_in
 from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.roster import EYE_COLUMNS, read_dataset, read_table

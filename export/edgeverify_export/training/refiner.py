@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from edgeverify.base.arrays import Image
-from edgeverify.bundle.networks import Network
+from edgeverify.base.arrays import Image, Network
 from edgeverify.face.locate import REFINER_CROP as CROP
 from edgeverify.face.locate import detect
 from edgeverify.face.register import Face, Similarity, warp

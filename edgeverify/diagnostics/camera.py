@@ -1,0 +1,102 @@
+"""The part of `doctor` that watches the camera."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+
+from edgeverify.base.arrays import Array, Image
+from edgeverify.base.decision import Stopwatch
+from edgeverify.base.disk import unused
+from edgeverify.base.errors import EdgeVerifyError
+from edgeverify.base.settings import LivenessMode, Settings
+from edgeverify.bundle.archive import classic_bundle
+from edgeverify.bundle.engine import Engine
+from edgeverify.capture.frames import FrameSource
+from edgeverify.checking.attempt import Attempt, Policy
+from edgeverify.checking.gallery import Gallery
+from edgeverify.diagnostics.drawing import GREEN, RED, marked, save_picture
+from edgeverify.diagnostics.finding import Finding
+from edgeverify.door.control.client import open_camera
+from edgeverify.face.advice import Advice, Hint
+from edgeverify.face.observe import Observation
+from edgeverify.face.quality import Quality, why_no_face
+from edgeverify.face.track import Tracker
+from edgeverify.verifier import Verifier
+
+_WATCH = 1.5
+"""Seconds, in which a camera's exposure settles."""
+_LEAST_RATE = 5
+_FIXES = {
+    "small": "move the camera nearer to where people stand",
+    "dim": "add a lamp near the camera",
+    "washed out": "keep direct sun and lamps off the face",
+    "blurred": "clean or focus the lens",
+    "turned away": "mount the camera where people look",
+}
+
+
+def examine_camera(verifier: Verifier, snapshot: Path | None, turn: bool, hint: Hint) -> Iterator[Finding]:
+    settings, engine = verifier.settings, None
+    with suppress(EdgeVerifyError):  # A damaged store has been reported, and the camera can be checked without it.
+        engine = verifier.galleries.engine()
+    engine = engine or Engine(classic_bundle())
+    with open_camera(settings) as camera:
+        tracker, times, seen = Tracker(engine.locator), [], None
+        with closing(camera.frames(time.monotonic() + settings.timeout)) as frames:
+            for frame in frames:
+                times.append(frame.time)
+                seen = tracker.follow(frame) or seen
+                if frame.time - times[0] >= _WATCH:
+                    break
+        image = seen.image if seen else frame.image
+        yield _frame_rate(image, (len(times) - 1) / max(times[-1] - times[0], 1e-3))
+        yield (finding := _face(seen.quality) if seen else _no_face(image))
+        path, colour = snapshot or unused(Path("doctor.jpg")), GREEN if finding.level == "ok" else RED
+        save_picture(path, marked(image, seen.face if seen else None, finding.text, colour))
+        yield Finding("ok", "snapshot", f"saved what the camera sees as {path}")
+        if turn:
+            yield _try_turn(camera, engine, settings, hint)
+
+
+def _frame_rate(image: Image, rate: float) -> Finding:
+    text = f"{image.shape[1]}x{image.shape[0]}, {rate:.0f} frames a second"
+    if round(rate) < _LEAST_RATE:
+        return Finding(
+            "warn", "camera", f"{text}; the head turn needs {_LEAST_RATE}, so add light or lower the resolution"
+        )
+    return Finding("ok", "camera", text)
+
+
+def _face(quality: Quality) -> Finding:
+    text = f"{quality.width:.0f} pixels wide, light {quality.highlights:.0f} of 255"
+    if weakness := quality.weakness:
+        return Finding("warn", "face", f"{text}, {weakness}; {_FIXES[weakness]}")
+    return Finding("ok", "face", text)
+
+
+def _no_face(image: Image) -> Finding:
+    advice = why_no_face(image)
+    fix = "add a lamp, or uncover the lens" if advice is Advice.TOO_DARK else "stand before the camera; check rotation"
+    return Finding("warn", "face", f"{advice.value}; {fix}")
+
+
+class _Anyone(Gallery):
+    """Takes every face for its one member."""
+
+    def score(self, seen: Observation, watch: Stopwatch) -> Array:
+        return np.full(1, np.inf)
+
+
+def _try_turn(camera: FrameSource, engine: Engine, settings: Settings, hint: Hint) -> Finding:
+    """The attempt that a door makes, whoever makes the movement."""
+    anyone = _Anyone(engine, ["anyone"], np.zeros(0))
+    attempt = Attempt(anyone, Policy(fmr=settings.fmr, liveness=LivenessMode.TURN), Stopwatch(), hint)
+    with closing(camera.frames(time.monotonic() + settings.timeout)) as frames:
+        if attempt.on_frames(frames, lambda: anyone).accepted:
+            return Finding("ok", "head turn", "seen, to both sides")
+    return Finding(
+        "warn", "head turn", "not seen; turn slowly, about 25 degrees to each side, keeping both eyes in view"
+    )

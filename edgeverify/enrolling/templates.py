@@ -1,0 +1,85 @@
+"""From candidates to a template: one face only, with a word on poor pictures."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeverify.base.arrays import Array
+from edgeverify.base.errors import InputError
+from edgeverify.bundle.engine import Engine
+from edgeverify.enrolling.sampling import Candidate, Candidates
+from edgeverify.face.sample import Sample
+
+MAX_SAMPLES = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    """Samples of one person, with their features and quality."""
+
+    samples: list[Sample]
+    features: Array
+    quality: Array
+    warnings: list[str]
+
+
+def template_of(engine: Engine, samples: Sequence[bytes]) -> bytes:
+    return as_bytes(engine.enrol(*engine.describe([Sample(data) for data in samples])))
+
+
+def as_bytes(template: Array) -> bytes:
+    if not np.isfinite(template).all():
+        raise InputError("these pictures give no usable template; use other pictures")
+    return template.astype("<f4").tobytes()
+
+
+def prepare(engine: Engine, name: str, candidates: Candidates, known: bytes | None = None) -> Prepared:
+    """Keep the samples that show one person: the one of the `known` template, or else of most of the pictures."""
+    usable = list({candidate.sample: candidate for candidate in candidates.usable}.values())
+    warnings = [f"left out {line}" for line in candidates.skipped]
+    if len(usable) > MAX_SAMPLES:
+        warnings.append(f"only {MAX_SAMPLES} of the {len(usable)} samples are used; more would add nothing")
+        usable = [usable[index] for index in np.linspace(0, len(usable) - 1, MAX_SAMPLES).astype(int)]
+    features, quality = engine.describe([candidate.sample for candidate in usable])
+    if known is None:
+        same = _majority(engine, usable, features, quality)
+    else:
+        scores = engine.score(features[:, 0], quality, np.frombuffer(known, "<f4")[None])[:, 0]
+        same = scores >= engine.bundle.likeness_threshold
+        if not same.any():
+            raise InputError(
+                f"{_labels(usable)}: this is not the face enrolled as {name}; if it should be, use --replace"
+            )
+    kept = [candidate for candidate, keep in zip(usable, same, strict=True) if keep]
+    strangers = {candidate.label for candidate in usable} - {candidate.label for candidate in kept}
+    warnings += [f"left out {label}: it seems to show someone else" for label in sorted(strangers)]
+    weaknesses = Counter(candidate.quality.weakness for candidate in kept)
+    if weaknesses.pop(None, 0) < min(2, len(kept)):
+        faults = " or ".join(map(str, weaknesses))
+        warnings.append(f"the samples of {name} are poor ({faults}); expect rejections until you --add better ones")
+    return Prepared(samples=[o.sample for o in kept], features=features[same], quality=quality[same], warnings=warnings)
+
+
+def _labels(candidates: list[Candidate]) -> str:
+    labels = list(dict.fromkeys(candidate.label for candidate in candidates))
+    return ", ".join(labels[:6]) + (", ..." if len(labels) > 6 else "")
+
+
+def _majority(engine: Engine, candidates: list[Candidate], features: Array, quality: Array) -> Array:
+    """Which of the candidates show the person that most of them show."""
+    if len(candidates) == 1:
+        return np.ones(1, bool)
+    singles = np.stack([engine.enrol(features[[index]], quality[[index]]) for index in range(len(candidates))])
+    scores = engine.score(features[:, 0], quality, singles)
+    alike = (scores + scores.T) / 2 >= engine.bundle.likeness_threshold
+    np.fill_diagonal(alike, True)
+    core = alike[alike.sum(axis=1).argmax()]  # The sample that most others resemble, and those others.
+    # A sample must resemble half of the core, not counting itself: one chance likeness must not let a stranger in.
+    voters = core.sum() - core
+    votes = (alike & core).sum(axis=1) - core
+    same = (votes > 0) & (2 * votes >= voters)
+    if 2 * same.sum() <= len(candidates):
+        raise InputError(f"{_labels(candidates)}: these seem to show different people; give pictures of one person")
+    return same

@@ -1,0 +1,25 @@
+"""Locating a picture's main face, measuring it and judging it, in one step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from edgeverify.base.arrays import Image
+from edgeverify.face.advice import Advice
+from edgeverify.face.quality import Quality, measure_quality, why_no_face
+from edgeverify.face.register import Face
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    image: Image
+    face: Face
+    quality: Quality
+
+
+def observe(image: Image, locate: Callable[[Image], Face | None]) -> Observation | Advice:
+    """The face that `locate` finds, if it is good enough to be scored; otherwise why it is not."""
+    face = locate(image)
+    if face is None:
+        return why_no_face(image)
+    quality = measure_quality(image, face)
+    return quality.fault or Observation(image, face, quality)
