@@ -18,16 +18,18 @@ from edgeverify.capture.video import Recording
 from edgeverify.checking.attempt import Attempt, Policy
 from edgeverify.checking.gallery import Gallery
 from edgeverify.enrolling.roster import Row
+from edgeverify.testing.scripted import ScriptedCamera
 from edgeverify.verifier import Verifier
 from edgeverify_export.bundling.shipped import shipped_bundle
 from morph import Pose, morph
-from rig import Script
 
 TURN = Policy(fmr=1e-4, liveness=LivenessMode.TURN)
 
 
 def accepted(gallery: Gallery, frames: Iterable[Image], rate: float, policy: Policy) -> bool:
-    return Attempt(gallery, policy, Stopwatch()).on_frames(Script(frames, rate).frames(), lambda: gallery).accepted
+    return (
+        Attempt(gallery, policy, Stopwatch()).on_frames(ScriptedCamera(frames, rate).frames(), lambda: gallery).accepted
+    )
 
 
 def share(flags: Sequence[bool]) -> str:

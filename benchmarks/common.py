@@ -13,7 +13,7 @@ from edgeverify.bundle.archive import Bundle
 from edgeverify.enrolling.install import install
 from edgeverify.enrolling.roster import Row, read_dataset
 from edgeverify.verifier import Verifier
-from edgeverify_export.fitting.features import by_person
+from edgeverify_export.data.people import by_person
 from edgeverify_export.networks import hub
 from edgeverify_export.networks.sface import plain_weights
 

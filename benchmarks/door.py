@@ -1,6 +1,6 @@
 """The door benchmark: every probe against every enrolled person of each site, for both bundles and the peer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,41 +11,34 @@ from matplotlib.figure import Figure
 from common import parser, peer_models, print_table
 from edgeverify.bundle.archive import Bundle
 from edgeverify.capture.photos import read_photo
-from edgeverify.enrolling.roster import Row, read_dataset
 from edgeverify_export.bundling.shipped import shipped_bundle
-from edgeverify_export.data.extract import cache, in_parallel
-from edgeverify_export.fitting.features import by_person, number_people
+from edgeverify_export.data.division import Division, Rule, divide, first, like_the_first
+from edgeverify_export.data.jobs import cache, in_parallel
+from edgeverify_export.data.people import number_people, read_photos
 from edgeverify_export.measuring.evaluate import Evaluation, breakdown, run_trials
 from edgeverify_export.rates import Trials, equal_error, error_curve, error_rates, threshold_at
 from edgeverify_export.reports import charts
 from edgeverify_export.reports.pages import rate_text
 from peer import THRESHOLD, Peer
 
-Site = tuple[list[Row], list[Row]]
 PEER_TIGHTENED = 0.54
 DOUBTFUL = ("088", "429")
 """Two names in `muct` that SFace scores as one person, and whose photos show the same earrings."""
 EASY = ("gt, controlled", "muct", "london", "orl")
 
 
-def sites(faces: Path) -> dict[str, Site]:
-    def site(name: str, enrols: Callable[[Row, list[Row]], bool], skips: Sequence[str] = ()) -> Site:
-        rows = [row for row in read_dataset(faces / f"{name}.csv") if row.get("split") == "eval"]
-        people = by_person(rows)
-        enrolled = [row for row in rows if enrols(row, people[row.identity])]
-        paths = {row.path for row in enrolled}
-        return enrolled, [row for row in rows if row.path not in paths and row.get("session") not in skips]
-
-    def first_three(row: Row, own: list[Row]) -> bool:
-        return len(own) > 3 and row in own[:3]
+def sites(faces: Path) -> dict[str, Division]:
+    def site(name: str, enrols: Rule, skips: Sequence[str] = ()) -> Division:
+        rows = read_photos(faces / f"{name}.csv", "eval")
+        return divide(rows, enrols, lambda row: row.get("session") not in skips)
 
     return {
-        "gt": site("gt", lambda row, _: row.get("session") == "1", skips=("5", "9")),
-        "muct": site("muct", lambda row, own: row.get("light") == own[0].get("light")),
-        "london": site("london", lambda row, _: row.path.stem.endswith("_03")),
-        "orl": site("orl", first_three),
-        "yale": site("yale", first_three),
-        "lfw": site("lfw", first_three),
+        "gt": site("gt", lambda photos: [row for row in photos if row.get("session") == "1"], skips=("5", "9")),
+        "muct": site("muct", like_the_first("light")),
+        "london": site("london", lambda photos: [row for row in photos if row.path.stem.endswith("_03")]),
+        "orl": site("orl", first(3, spare=1)),
+        "yale": site("yale", first(3, spare=1)),
+        "lfw": site("lfw", first(3, spare=1)),
     }
 
 
@@ -66,8 +59,9 @@ def _peer_embeddings(models: tuple[str, str], paths: list[Path]) -> list[np.ndar
     return [peer.embed(read_photo(path)[0]) for path in paths]
 
 
-def peer_scores(models: tuple[str, str], enrolment: list[Row], probes: list[Row]) -> Scored:
+def peer_scores(models: tuple[str, str], division: Division) -> Scored:
     """A template is the mean of the enrolment photos' embeddings."""
+    enrolment, probes = [row for rows in division.enrolment.values() for row in rows], division.probes
     paths = [row.path for row in enrolment + probes]
     jobs = [(models, paths[start : start + 200]) for start in range(0, len(paths), 200)]
     embeddings = [each for part in in_parallel(cache().cache(_peer_embeddings), jobs, "peer") for each in part]
@@ -80,11 +74,11 @@ def peer_scores(models: tuple[str, str], enrolment: list[Row], probes: list[Row]
     return Scored(np.where(found[count:, None], scores, -np.inf), Trials(people[count:], owners))
 
 
-def with_parts(scored: dict[str, Scored], data: dict[str, Site]) -> dict[str, Scored]:
+def with_parts(scored: dict[str, Scored], data: dict[str, Division]) -> dict[str, Scored]:
     """Adds each condition of `gt`, and `muct` without the trials between its doubtful pair."""
-    gt, conditions = scored["gt"], np.array([row.get("condition") for row in data["gt"][1]])
+    gt, conditions = scored["gt"], np.array([row.get("condition") for row in data["gt"].probes])
     parts = {f"gt, {name}": Scored(gt.scores, gt.trials.only(conditions == name)) for name in dict.fromkeys(conditions)}
-    muct, doubtful = scored["muct"], np.array([row.person in DOUBTFUL for row in data["muct"][1]])
+    muct, doubtful = scored["muct"], np.array([row.person in DOUBTFUL for row in data["muct"].probes])
     between = muct.trials.impostor & doubtful[:, None] & muct.trials.genuine[doubtful].any(0)
     return (
         {"gt": gt} | parts | scored | {"muct, less one pair": Scored(muct.scores, replace(muct.trials, tried=~between))}
@@ -130,12 +124,12 @@ def report_groups(bundle: Bundle, runs: dict[str, Evaluation]) -> None:
     print_table(["Both people are", "FMR (95% interval)"], rows)
 
 
-def one_photo(bundle: Bundle, data: dict[str, Site]) -> None:
+def one_photo(bundle: Bundle, data: dict[str, Division]) -> None:
     scored = {}
     for name in EASY:
-        enrolment, probes = data[name.partition(",")[0]]
-        probes = [row for row in probes if row.get("condition") in ("", "controlled")]
-        run = run_trials(bundle, [rows[0] for rows in by_person(enrolment).values()], probes)
+        division = data[name.partition(",")[0]]
+        probes = [row for row in division.probes if row.get("condition") in ("", "controlled")]
+        run = run_trials(bundle, Division({person: rows[:1] for person, rows in division.enrolment.items()}, probes))
         scored[name] = Scored(run.scores, run.trials)
     print(
         "{}, one enrolment photo, {}: FMR {}; FNMR {}\n".format(
@@ -165,14 +159,14 @@ def main() -> None:
     data, systems = sites(options.faces), {}
     for name in ("neural", "classic"):
         bundle = shipped_bundle(name, options.models)
-        runs = {site: run_trials(bundle, *rows) for site, rows in data.items()}
+        runs = {site: run_trials(bundle, division) for site, division in data.items()}
         scored = with_parts({site: Scored(run.scores, run.trials) for site, run in runs.items()}, data)
         systems[name] = scored, bundle.threshold(1e-4)
         report(name, *systems[name])
         report_groups(bundle, runs)
         one_photo(bundle, data)
     models = peer_models(options.models)
-    scored = with_parts({site: peer_scores(models, *rows) for site, rows in data.items()}, data)
+    scored = with_parts({site: peer_scores(models, division) for site, division in data.items()}, data)
     systems["OpenCV pipeline"] = scored, THRESHOLD
     report("OpenCV pipeline, as it comes", scored, THRESHOLD)
     report("OpenCV pipeline, tightened", scored, PEER_TIGHTENED)

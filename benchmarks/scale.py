@@ -12,9 +12,9 @@ import cv2
 from common import parser, people_of, print_table, scratch_store
 from edgeverify.capture.photos import read_photo
 from edgeverify.diagnostics.bench import time_command
+from edgeverify.testing.door import COMMAND
 from edgeverify.verifier import Verifier
 from edgeverify_export.bundling.shipped import shipped_bundle
-from rig import COMMAND
 
 
 def command(verifier: Verifier, *arguments: object, repeats: int = 5) -> str:

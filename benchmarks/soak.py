@@ -15,14 +15,15 @@ from edgeverify.base.arrays import Image
 from edgeverify.capture.photos import read_photo
 from edgeverify.enrolling.install import install
 from edgeverify.store.lockouts import DOOR, WALK_UP
+from edgeverify.testing.door import RunningDoor
+from edgeverify.testing.stream import MjpegCamera
 from edgeverify.verifier import Verifier
 from edgeverify_export.bundling.shipped import shipped_bundle
-from rig import Door, MjpegCamera
 
 _ROUND = 50
 
 
-def usage(door: Door) -> tuple[float, float]:
+def usage(door: RunningDoor) -> tuple[float, float]:
     """Seconds of processor time so far, and MiB in memory now."""
     fields = Path(f"/proc/{door.process.pid}/stat").read_text().rpartition(")")[2].split()
     seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -32,7 +33,7 @@ def usage(door: Door) -> tuple[float, float]:
 def soak(verifier: Verifier, photos: dict[str, list[Image]], attempts: int, models: Path | None) -> None:
     chance, outcomes, wrong, longest, memory = random.Random(0), Counter[str](), 0, 0.0, []
     names, bundles = list(photos), [shipped_bundle(name, models) for name in ("classic", "neural")]
-    with MjpegCamera(rate=100) as camera, Door(verifier.store.home, "--device", camera.url) as door:
+    with MjpegCamera(rate=100) as camera, RunningDoor(verifier.store.home, "--device", camera.url) as door:
         for number in range(attempts // _ROUND):
             shown, changed = chance.choice(names), chance.choice(names)
             picture = cv2.resize(photos[shown][-1], (320, 240), interpolation=cv2.INTER_AREA)
@@ -86,14 +87,14 @@ def passers_by(verifier: Verifier, owner: list[Image], others: list[Image], coun
     wall, rows = np.full((480, 640, 3), 120, np.uint8), []
     with MjpegCamera(wall, rate=30) as camera:
         for mode in ([], ["--walk-up"]):
-            with Door(verifier.store.home, "--device", camera.url, *mode) as door:
+            with RunningDoor(verifier.store.home, "--device", camera.url, *mode) as door:
                 time.sleep(2)
                 before = usage(door)[0]
                 time.sleep(20)
                 rows.append(
                     [f"{' '.join(['Idle', *mode])}, share of one core", f"{(usage(door)[0] - before) / 20:.1%}"]
                 )
-        with Door(verifier.store.home, "--device", camera.url, "--walk-up") as door:
+        with RunningDoor(verifier.store.home, "--device", camera.url, "--walk-up") as door:
             for number in range(count):
                 shifts = np.linspace(-400, 400, 30)
                 moves = (np.array([[1, 0, x], [0, 1, 0]]) for x in shifts)

@@ -19,10 +19,12 @@ from edgeverify.capture.photos import read_photo
 from edgeverify.capture.video import Recording
 from edgeverify.checking.attempt import Attempt, Policy
 from edgeverify.diagnostics.bench import machine, time_command
+from edgeverify.testing.door import COMMAND, RunningDoor
+from edgeverify.testing.scripted import ScriptedCamera
+from edgeverify.testing.stream import MjpegCamera
 from edgeverify.verifier import Verifier
 from edgeverify_export.bundling.shipped import shipped_bundle
 from peer import Peer
-from rig import COMMAND, Door, MjpegCamera, Script
 
 STOCK = "OpenCV pipeline"
 
@@ -51,7 +53,7 @@ def on_video(verifier: Verifier, frames: list[Image]) -> None:
     """With liveness on. The speaker matches and never turns, so every frame is seen."""
     gallery = verifier.galleries.claimed("speaker")
     attempt = Attempt(gallery, Policy(fmr=1e-4, liveness=LivenessMode.TURN), Stopwatch())
-    assert attempt.on_frames(Script(frames, 25).frames(), lambda: gallery).frames == len(frames)
+    assert attempt.on_frames(ScriptedCamera(frames, 25).frames(), lambda: gallery).frames == len(frames)
 
 
 def start_to_exit(homes: Mapping[str, Path], models: tuple[str, str], photo: Image) -> None:
@@ -68,7 +70,7 @@ def start_to_exit(homes: Mapping[str, Path], models: tuple[str, str], photo: Ima
 
 
 def at_the_socket(home: Path, photo: Image) -> None:
-    with MjpegCamera(photo, rate=30) as camera, Door(home, "--device", camera.url) as door:
+    with MjpegCamera(photo, rate=30) as camera, RunningDoor(home, "--device", camera.url) as door:
         times = []
         for pause in np.random.default_rng(0).uniform(0.05, 0.15, 61):
             began = time.perf_counter()

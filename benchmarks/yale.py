@@ -10,7 +10,7 @@ import numpy as np
 from common import parser, print_table
 from edgeverify.enrolling.roster import read_dataset
 from edgeverify_export.data.extract import Chunk, Variant, digests, extract
-from edgeverify_export.fitting.features import number_people
+from edgeverify_export.data.people import number_people
 from edgeverify_export.model.experts import Scorer
 from edgeverify_export.model.recipe import Expert, Recipe
 from edgeverify_export.model.spaces import embed_graph, fit_spaces, run_on

@@ -9,7 +9,7 @@ from edgeverify.checking.attempt import Policy
 from edgeverify.checking.gallery import Gallery
 from edgeverify.checking.looks import LOOKS, POOLED
 from edgeverify.liveness.turn import Turn
-from rig import Script
+from edgeverify.testing.scripted import ScriptedCamera
 from scenes import ANA, BEN, STRANGER, face, head_turn, photos, scene, turned, wall
 
 LIVE, PLAIN = (Policy(fmr=1e-4, liveness=mode) for mode in (LivenessMode.TURN, LivenessMode.OFF))
@@ -17,7 +17,7 @@ OWNER, OTHER = scene(face(ANA, 1)), scene(face(STRANGER, 1))
 
 
 def attempt(verifier, pictures, rate=15, name="ana", policy=PLAIN, hint=None):
-    return verifier.checker.on_camera(name, Script(pictures, rate), policy, deadline=0, hint=hint)
+    return verifier.checker.on_camera(name, ScriptedCamera(pictures, rate), policy, deadline=0, hint=hint)
 
 
 def test_frames_are_pooled_and_the_threshold_pays_for_each_look(verifier):
@@ -40,7 +40,7 @@ def test_one_lucky_frame_decides_nothing(verifier):
 def test_black_and_washed_out_first_frames_are_skipped(verifier):
     start = [wall(level=0)] * 4 + [cv2.add(OWNER, wall(level=200))] * 4
     assert attempt(verifier, start + [OWNER] * 9).accepted
-    verifier.enroll_camera("cy", Script(start + [OTHER] * 30))
+    verifier.enroll_camera("cy", ScriptedCamera(start + [OTHER] * 30))
     assert verifier.check("cy", face(STRANGER, 2)).accepted
 
 
@@ -115,6 +115,8 @@ def test_a_turn_cannot_let_a_stranger_in(verifier):
 
 def test_camera_enrolment_guides_and_discards_an_earlier_face(verifier):
     hints = []
-    verifier.enroll_camera("cy", Script([scene(face("s10"))] * 20 + head_turn(face(STRANGER))), hint=hints.append)
+    verifier.enroll_camera(
+        "cy", ScriptedCamera([scene(face("s10"))] * 20 + head_turn(face(STRANGER))), hint=hints.append
+    )
     assert "turn your head a little to one side" in hints
     assert [verifier.check("cy", face(person, 1)).accepted for person in ("s10", STRANGER)] == [False, True]

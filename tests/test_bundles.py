@@ -2,8 +2,10 @@
 
 import io
 import json
+import shutil
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -14,13 +16,14 @@ from hypothesis import strategies as st
 from edgeverify.base.errors import BundleError
 from edgeverify.bundle.archive import Bundle, classic_bundle, read_bundle
 from edgeverify.bundle.engine import Engine
+from edgeverify.store.people import Store
 from scenes import ANA, FIXTURES, STRANGER, orl, people_folder
 
 TINY = read_bundle(FIXTURES / "format-1.evb").with_people({})
 
 
 def resealed(members=(), **manifest):
-    return Bundle.sealed(TINY.manifest | manifest, TINY.members | dict(members)).pack()
+    return Bundle.sealed(replace(TINY.manifest, **manifest), TINY.members | dict(members)).pack()
 
 
 def with_entry(name, data, count=1):
@@ -46,7 +49,7 @@ def with_other_reference(_):
 
 FAULTS = {
     "not a whole bundle": lambda _: TINY.pack()[:-200],
-    "altered": lambda _: Bundle(TINY.manifest | {"thresholds": [[0.1, -9], [1e-8, -8]]}, TINY.members).pack(),
+    "altered": lambda _: Bundle(replace(TINY.manifest, thresholds=[[0.1, -9], [1e-8, -8]]), TINY.members).pack(),
     "checksums": lambda _: Bundle(TINY.manifest, TINY.members | {"score.onnx": b"x"}).pack(),
     "newer format": lambda _: resealed(format=2),
     "../out.json": lambda _: with_entry("../out.json", b"{}"),
@@ -86,7 +89,7 @@ anything = st.recursive(
 
 
 @settings(max_examples=120)
-@given(st.sampled_from(sorted(TINY.manifest)), anything)
+@given(st.sampled_from(sorted(TINY.manifest.to_json())), anything)
 def test_a_fuzzed_manifest_is_refused_or_works(cli, tmp_path, key, value):
     (tmp_path / "fuzzed.evb").write_bytes(resealed(**{key: value}))
     ran = cli("bundle", "install", "fuzzed.evb")
@@ -125,3 +128,10 @@ def test_the_built_in_bundle_is_small_and_covers_every_rate():
     bundle = classic_bundle()
     assert len(bundle.pack()) <= 5_000_000 and Engine(bundle).self_test()
     assert (np.diff([bundle.threshold(rate) for rate in np.geomspace(1e-2, 1e-5 / 300, 30)]) > 0).all()
+
+
+def test_a_manifest_read_and_sealed_again_is_the_same(empty_home):
+    for bundle in (classic_bundle(), read_bundle(FIXTURES / "format-1.evb")):
+        assert Bundle.sealed(bundle.manifest, bundle.members).digest == bundle.digest
+    with Store(shutil.copytree(FIXTURES / "format-1-store", empty_home)) as store:
+        assert store.template_kind() == TINY.template_kind

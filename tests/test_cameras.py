@@ -17,7 +17,7 @@ from edgeverify.base.names import without_secrets
 from edgeverify.capture import usb
 from edgeverify.capture.camera import Camera
 from edgeverify.capture.photos import read_photo
-from rig import MjpegCamera
+from edgeverify.testing.stream import MjpegCamera
 from scenes import ANA, STRANGER, face, head_turn, save, scene, video, wall
 
 OWNER, OTHER = scene(face(ANA)), scene(face(STRANGER))

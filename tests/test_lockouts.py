@@ -5,7 +5,7 @@ import pytest
 
 from edgeverify import Verifier
 from edgeverify.store.lockouts import DOOR, Lockouts
-from rig import Script
+from edgeverify.testing.scripted import ScriptedCamera
 from scenes import ANA, BEN, STRANGER, face, orl, scene, wall
 
 
@@ -71,7 +71,7 @@ def test_a_torn_write_loses_only_itself(lockouts):
 
 
 def show(verifier, name, person):
-    return verifier.check_camera(name, Script([scene(face(person)) if person else wall()] * 30))
+    return verifier.check_camera(name, ScriptedCamera([scene(face(person)) if person else wall()] * 30))
 
 
 def test_cycling_through_names_locks_the_door_until_unlock(verifier, cli, home):

@@ -12,8 +12,8 @@ from edgeverify.bundle.networks import LiteNetwork
 from edgeverify.capture.video import Recording
 from edgeverify.enrolling.roster import read_dataset
 from edgeverify.face.register import MEAN_FACE, Crop
+from edgeverify.testing.stream import MjpegCamera
 from edgeverify_export.bundling.shipped import shipped_bundle
-from rig import MjpegCamera
 from scenes import ANA, FACES, MODELS, face, needs_shared, orl
 
 pytestmark = needs_shared

@@ -13,7 +13,7 @@ import pytest
 from edgeverify.capture.photos import read_photo
 from edgeverify.diagnostics.bench import time_command
 from edgeverify.diagnostics.drawing import drawn_face
-from rig import COMMAND
+from edgeverify.testing.door import COMMAND
 from scenes import ANA, BEN, FIXTURES, face, orl, save, scene, video, wall
 
 TURNS = PIL.Image.Transpose

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from edgeverify_export.fitting.normalising import fit_normaliser
-from edgeverify_export.fitting.thresholds import RATES, adjusted_thresholds, tail
+from edgeverify_export.fitting.recalibrate import adjusted_thresholds
+from edgeverify_export.fitting.thresholds import RATES, tail
 from edgeverify_export.rates import Trials, binomial_bound, equal_error, error_curve, error_rates, threshold_at
 
 scores = st.lists(st.integers(-20, 20), min_size=1, max_size=60).map(lambda values: np.array(values, float))

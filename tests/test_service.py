@@ -12,7 +12,8 @@ import pytest
 
 from edgeverify.door.control.protocol import MAX_REQUEST_BYTES
 from edgeverify.store.lockouts import WALK_UP, Lockouts
-from rig import Door, MjpegCamera
+from edgeverify.testing.door import RunningDoor
+from edgeverify.testing.stream import MjpegCamera
 from scenes import ANA, BEN, STRANGER, face, head_turn, orl, scene, wall
 
 OWNER, OTHER = scene(face(ANA)), scene(face(STRANGER))
@@ -32,7 +33,7 @@ def serve(cli, home, camera, tmp_path):
     def start(*arguments, **settings):
         settings = {"relay": f"file:{tmp_path / 'pin'}", "pulse": 0.1, "liveness": "off", "timeout": 5} | settings
         (home / "config.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
-        with Door(home, "--device", camera.url, "--reader", "stdin", *arguments) as door:
+        with RunningDoor(home, "--device", camera.url, "--reader", "stdin", *arguments) as door:
             yield door
         assert door.process.returncode in (0, -9)
 

@@ -17,7 +17,7 @@ from edgeverify.base.errors import StoreError
 from edgeverify.base.names import name_key
 from edgeverify.store import log
 from edgeverify.store.people import Store
-from rig import COMMAND
+from edgeverify.testing.door import COMMAND
 from scenes import ANA, BEN, FIXTURES, STRANGER, orl, photos
 
 KILLED_AT_STATEMENT = """

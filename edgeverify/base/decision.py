@@ -81,12 +81,6 @@ class Decision:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
-    @classmethod
-    def from_json(cls, entry: dict[str, Any]) -> "Decision":
-        fields = {name: entry[name] for name in cls.__dataclass_fields__}
-        fields.update(outcome=Outcome(entry["outcome"]), liveness=Liveness(entry["liveness"]))
-        return cls(**fields)
-
 
 class Stopwatch:
     """Adds up the time of each stage of one attempt."""

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from edgeverify.base.errors import UsageError
 
@@ -34,6 +35,11 @@ def name_key(name: str) -> str:
 def printable(text: str) -> str:
     """One line that can't move the cursor or change the terminal."""
     return "".join(ascii(character)[1:-1] if _is_hidden(character) else character for character in text)
+
+
+def first_few(texts: Sequence[str], most: int) -> str:
+    """As a list in a message."""
+    return ", ".join([*texts[:most], "..."] if len(texts) > most else texts)
 
 
 def without_secrets(text: str) -> str:

@@ -13,6 +13,7 @@ from edgeverify.base.errors import InputError, StoreError, UsageError, suggestio
 
 SYSTEM_CONFIG = Path("/etc/edgeverify/config.toml")
 MAX_BYTES = 1 << 20
+STRICTEST_FMR, DEFAULT_FMR, LOOSEST_FMR = 1e-5, 1e-4, 1e-2
 
 
 class LivenessMode(StrEnum):
@@ -30,7 +31,7 @@ class Settings:
     key_file: Path | None = None
     models: Path | None = None
     threads: int = field(default_factory=usable_cores)
-    fmr: float = 1e-4
+    fmr: float = DEFAULT_FMR
     timeout: float = 10.0
     liveness: LivenessMode = LivenessMode.TURN
     device: str | None = None
@@ -55,7 +56,7 @@ def _number(low: float, high: float, kind: type = float) -> Callable[[Any], floa
                 return kind(number)
         except ValueError:
             pass
-        raise ValueError(f"a {'whole ' * (kind is int)}number from {low:g} to {high:g}")
+        raise ValueError(f"{'a whole number' if kind is int else 'a number'} from {low:g} to {high:g}")
 
     return parse
 
@@ -92,7 +93,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "key_file": _path,
     "models": _path,
     "threads": _number(1, 1024, int),
-    "fmr": _number(1e-5, 1e-2),
+    "fmr": _number(STRICTEST_FMR, LOOSEST_FMR),
     "timeout": _number(0.1, 120),
     "liveness": _one_of(*LivenessMode),
     "device": _text,

@@ -9,7 +9,8 @@ import numpy as np
 
 from edgeverify.base.arrays import Array, Image, Network, Points
 from edgeverify.base.errors import BundleError
-from edgeverify.bundle.archive import REFERENCE, Bundle
+from edgeverify.bundle.archive import Bundle
+from edgeverify.bundle.manifest import REFERENCE
 from edgeverify.bundle.networks import load_network
 from edgeverify.face.locate import REFINER_CROP, Locator
 from edgeverify.face.quality import measure_quality
@@ -29,7 +30,10 @@ def stack_templates(templates: Collection[bytes]) -> Array:
 class Engine:
     def __init__(self, bundle: Bundle, threads: int = 1) -> None:
         self.bundle, self._threads = bundle, threads
-        self._crops = {name: Crop.from_json(entry) for name, entry in bundle.manifest["crops"].items()}
+        self._crops = {
+            name: Crop(shape.width, shape.height, np.array(shape.targets, float))
+            for name, shape in bundle.manifest.crops.items()
+        }
         self._networks: dict[str, Network] = {}
 
     def _network(self, member: str) -> Network:
@@ -50,7 +54,7 @@ class Engine:
 
     @cached_property
     def locator(self) -> Locator:
-        least_score = self.bundle.manifest["detector_score"]
+        least_score = self.bundle.manifest.detector_score
         return Locator(self._network("detector.onnx"), self._network("refiner.onnx"), least_score)
 
     def register(self, image: Image, placings: Sequence[Points]) -> dict[str, Array]:
@@ -60,8 +64,8 @@ class Engine:
     def sources(self, crops: dict[str, Array]) -> dict[str, Array]:
         """The crops, and what the bundle's networks make of them."""
         return crops | {
-            name: self._network(entry["member"])(image=crops[entry["crop"]])[0]
-            for name, entry in self.bundle.manifest["embedders"].items()
+            name: self._network(entry.member)(image=crops[entry.crop])[0]
+            for name, entry in self.bundle.manifest.embedders.items()
         }
 
     def embed(self, crops: dict[str, Array]) -> Array:
@@ -73,7 +77,7 @@ class Engine:
         features, quality = [], []
         for sample in samples:
             image = sample.image()
-            placings = [with_shifted_eyes(sample.face.points, shift) for shift in self.bundle.manifest["eye_shifts"]]
+            placings = [with_shifted_eyes(sample.face.points, shift) for shift in self.bundle.manifest.eye_shifts]
             features.append(self.embed(self.register(image, placings)))
             quality.append(measure_quality(image, sample.face).vector)
         return np.stack(features), np.stack(quality)
@@ -93,7 +97,7 @@ class Engine:
         face = Face(MEAN_FACE + 8)
         features = self.embed(self.register(image, [face.points, face.points * 0.9 + 9]))
         quality = np.tile(measure_quality(image, face).vector, (2, 1))
-        copies = np.repeat(features[:1, None], len(self.bundle.manifest["eye_shifts"]), axis=1)
+        copies = np.repeat(features[:1, None], len(self.bundle.manifest.eye_shifts), axis=1)
         template = self.enrol(copies, quality[:1])
         return {
             "detector": self._network("detector.onnx")(image=image[None])[0],

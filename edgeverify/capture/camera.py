@@ -111,7 +111,8 @@ class Camera:
                 with self._changed:
                     self.fault = CameraError(without_secrets(cause))
                     self._changed.notify_all()
-                self._closed.wait(_REOPEN_AFTER * self._resident)
+                if self._resident:
+                    self._closed.wait(_REOPEN_AFTER)
             if not self._resident:
                 break
         with self._changed:

@@ -172,4 +172,7 @@ def show_bundle(as_json: bool, home: str | None) -> None:
     with options.store_from(home) as store:
         if (bundle := store.bundle()) is None:
             raise StoreError(f"{store.home} has no bundle yet; run: edgeverify bundle install neural (or classic)")
-    say_json(bundle.manifest) if as_json else say_table([*bundle.description(), ("store", str(store.home))])
+    if as_json:
+        say_json(bundle.manifest.to_json())
+    else:
+        say_table([*bundle.description(), ("store", str(store.home))])

@@ -9,6 +9,7 @@ from click import IntRange, argument, command, option
 
 from edgeverify.base.errors import InputError
 from edgeverify.base.extras import needs_extra
+from edgeverify.base.names import first_few
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, say, say_json, say_names, say_table
 
@@ -41,7 +42,7 @@ def export(
     bundle = export_bundle(output, recipe, train, calibrate, people, options.settings_from(**given).models)
     say(f"wrote {output}: {bundle.name}, {output.stat().st_size / 1e6:.1f} MB")
     say_names("with the templates of", list(bundle.people()))
-    if bundle.manifest["research"]:
+    if bundle.manifest.research:
         note("warning: this bundle is for research: evaluate runs it, and bundle install refuses it")
     else:
         say(f"threshold {bundle.threshold(1e-4):.2f} at FMR 1e-4")
@@ -78,21 +79,26 @@ def evaluate(
     edgeverify evaluate site.csv --by light --report report/
     """
     with needs_extra("evaluate", "export"):
+        from edgeverify_export.data.division import usual_division
+        from edgeverify_export.data.people import read_photos
         from edgeverify_export.measuring import evaluate as evaluation
         from edgeverify_export.reports.pages import claim_folder, write_evaluation
     from edgeverify.enrolling.install import find_bundle, first_bundle
     from edgeverify.store.people import Store
 
     settings = options.settings_from(**given)
-    rows = evaluation.read_photos(data, split)
+    rows = read_photos(data, split)
     columns = [evaluation.find_column(rows, name) for name in by]
     if report:
         claim_folder(report)
     with Store(settings.home) as store:
         chosen = find_bundle(bundle, settings.models) if bundle else store.bundle() or first_bundle(settings.models)
-    result = evaluation.run_trials(chosen, *evaluation.divide(rows, enroll))
+    result = evaluation.run_trials(chosen, usual_division(rows, enroll))
     summary = evaluation.summarise(result, settings.fmr, columns)
-    say_json(summary) if as_json else _print_evaluation(summary, data)
+    if as_json:
+        say_json(summary)
+    else:
+        _print_evaluation(summary, data)
     if report:
         note(f"report: {write_evaluation(report, result, summary)}")
 
@@ -119,7 +125,7 @@ def _print_evaluation(summary: dict[str, Any], data: Path) -> None:
     if summary["eer"] is not None:
         say(f"equal error rate: {summary['eer']:.2%}")
     missed = summary["no_face"]
-    examples = f" ({', '.join(map(short, missed[:3]))}{', ...' * (len(missed) > 3)})" if missed else ""
+    examples = f" ({first_few([short(path) for path in missed], 3)})" if missed else ""
     say(f"no usable face, counted as rejections: {len(missed)}{examples}")
     say(support_text(summary))
     if summary["closest_impostors"]:

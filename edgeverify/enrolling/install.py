@@ -58,7 +58,7 @@ def first_bundle(models: Path | None) -> Bundle:
 
 
 def install(store: Store, bundle: Bundle, threads: int = 1, *, restore: bool = False) -> Installation:
-    if bundle.manifest["research"]:
+    if bundle.manifest.research:
         raise BundleError(
             f"the bundle {bundle.name} is for research and holds no false match rate; it runs only in evaluate"
         )

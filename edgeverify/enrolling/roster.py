@@ -20,7 +20,7 @@ _COLUMNS = ("path", "person", "split", "group", "session", "claimed", *EYE_COLUM
 _TITLE_ROWS = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     path: Path
     person: str

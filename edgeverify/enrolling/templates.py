@@ -8,6 +8,7 @@ import numpy as np
 
 from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
+from edgeverify.base.names import first_few
 from edgeverify.bundle.engine import Engine
 from edgeverify.enrolling.sampling import Candidate, Candidates
 from edgeverify.face.sample import Sample
@@ -63,8 +64,7 @@ def prepare(engine: Engine, name: str, candidates: Candidates, known: bytes | No
 
 
 def _labels(candidates: list[Candidate]) -> str:
-    labels = list(dict.fromkeys(candidate.label for candidate in candidates))
-    return ", ".join(labels[:6]) + (", ..." if len(labels) > 6 else "")
+    return first_few(list(dict.fromkeys(candidate.label for candidate in candidates)), 6)
 
 
 def _majority(engine: Engine, candidates: list[Candidate], features: Array, quality: Array) -> Array:

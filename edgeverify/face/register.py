@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import cv2
 import numpy as np
@@ -98,13 +97,6 @@ class Crop:
     width: int
     height: int
     targets: Array
-
-    @classmethod
-    def from_json(cls, entry: dict[str, Any]) -> "Crop":
-        return cls(entry["width"], entry["height"], np.array(entry["targets"], float))
-
-    def to_json(self) -> dict[str, Any]:
-        return {"width": self.width, "height": self.height, "targets": self.targets.round(4).tolist()}
 
     def placement(self, points: Points) -> Similarity:
         """From this crop to the picture that the points are in."""

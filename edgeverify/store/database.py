@@ -127,7 +127,8 @@ class Database:
             yield
             if keep:
                 self.run("COMMIT")
-                self._commits += write
+                if write:
+                    self._commits += 1
         finally:
             if self._connection and self._connection.in_transaction:
                 self.run("ROLLBACK")

@@ -10,6 +10,7 @@ from typing import Any
 
 from edgeverify.base.decision import Decision, Outcome
 from edgeverify.base.disk import locked, open_private
+from edgeverify.base.typed import from_json
 from edgeverify.store.database import FILE as STORE_FILE
 
 FILE_BYTES = 2 << 20
@@ -55,6 +56,6 @@ def attempts(home: Path) -> list[tuple[datetime, Decision]]:
 def _parse(line: bytes) -> tuple[datetime, Decision] | None:
     try:
         entry: dict[str, Any] = json.loads(line)
-        return datetime.fromisoformat(entry["time"]).astimezone(), Decision.from_json(entry)
+        return datetime.fromisoformat(entry["time"]).astimezone(), from_json(Decision, entry)
     except (ValueError, KeyError, TypeError):
         return None  # A line torn by a power cut or a full disk.

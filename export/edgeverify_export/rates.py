@@ -59,6 +59,11 @@ def binomial_bound(errors: int | Array, trials: int) -> Array:
     return np.where(np.less(errors, trials), stats.beta.ppf(0.95, errors + 1, np.maximum(trials - errors, 1)), 1.0)
 
 
+def lowest_supported_rate(trials: int) -> float:
+    """What this many independent trials show, with 95% confidence, if none is an error: the rule of three."""
+    return min(1.0, 3 / max(trials, 1))
+
+
 @dataclass(frozen=True)
 class Rate:
     errors: int
@@ -132,9 +137,9 @@ class Trials:
     def resampled_rates(self, accepted: Array) -> tuple[Array, Array]:
         """The FMR and FNMR of each resampling of the people."""
         false_matches = self._resampled(accepted & self.impostor, paired=True)
-        return false_matches / self._totals[0], self._resampled(~accepted & self.genuine, paired=False) / self._totals[
-            1
-        ]
+        false_non_matches = self._resampled(~accepted & self.genuine, paired=False)
+        impostor_trials, genuine_trials = self._totals
+        return false_matches / impostor_trials, false_non_matches / genuine_trials
 
     def rates(self, accepted: Array) -> tuple[Rate, Rate]:
         """The FMR and FNMR, with intervals from resampling people, never narrower above than the binomial bound."""

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from edgeverify_export.bundling.assemble import bundle_of
 from edgeverify_export.bundling.shipped import ship
 from edgeverify_export.fitting.fit import fit_recipe
 from edgeverify_export.model.recipe import SHIPPED, read_recipe
@@ -17,7 +18,7 @@ def main() -> None:
     parser.add_argument("--models", type=Path, help="a folder with YuNet and SFace, instead of their hub")
     options = parser.parse_args()
     sources = [options.faces / f"{name}.csv" for name in SETS]
-    print(ship(fit_recipe(read_recipe(options.recipe), sources, options.models)))
+    print(ship(bundle_of(fit_recipe(read_recipe(options.recipe), sources, options.models), options.models)))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from edgeverify.base.decision import Decision
 from edgeverify.base.errors import CameraError, DoorError
 from edgeverify.base.settings import Settings
+from edgeverify.base.typed import from_json
 from edgeverify.door.control.protocol import SOCKET, Event, device_identity, encode, socket_address
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class ServiceClient:
             while (event := next(events))["event"] != "result":
                 if event["event"] == "hint":
                     hint(event["hint"])
-        return Decision.from_json(event)
+        return from_json(Decision, event)
 
     def frames(self, deadline: float) -> Generator["Frame", None, None]:
         import numpy as np

@@ -27,13 +27,15 @@ def export_bundle(
         wanted = read_recipe(recipe)
         if not train:
             raise UsageError(f"the recipe {recipe} has no shipped fit; give data to fit it on with --train")
-        from edgeverify_export.fitting.fit import fit_recipe  # scikit-learn takes a second to load.
+        # scikit-learn takes a second to load.
+        from edgeverify_export.bundling.assemble import bundle_of
+        from edgeverify_export.fitting.fit import fit_recipe
 
-        bundle = fit_recipe(wanted, train, models)
+        bundle = bundle_of(fit_recipe(wanted, train, models), models)
     else:
         bundle = shipped_bundle(recipe, models)
     if calibrate:
-        from edgeverify_export.fitting.thresholds import calibrated_for_site
+        from edgeverify_export.fitting.recalibrate import calibrated_for_site
 
         bundle = calibrated_for_site(bundle, calibrate)
     engine = Engine(bundle)

@@ -2,19 +2,15 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
-import joblib
 import numpy as np
-from tqdm import tqdm
 
 from edgeverify.base.arrays import Array, Image
-from edgeverify.base.disk import cache_folder, make_private_folder
-from edgeverify.base.errors import InputError
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.photos import read_photo
@@ -24,35 +20,12 @@ from edgeverify.face.observe import Observation, observe
 from edgeverify.face.quality import QUALITY_FACTORS
 from edgeverify.face.register import MEAN_FACE, Face, Similarity, with_shifted_eyes
 from edgeverify_export.data.degrade import degrade
+from edgeverify_export.data.jobs import cache, in_parallel
+from edgeverify_export.data.people import require_files
 
-CACHE_BYTES = "4G"
 _CHUNK = 256
 _VERSION = 1
 """Raise this when the same pictures would give other chunks."""
-
-Result = TypeVar("Result")
-
-
-def cache() -> joblib.Memory:
-    """Holds registered faces, so it is private."""
-    make_private_folder(cache_folder() / "features")
-    return joblib.Memory(cache_folder() / "features", verbose=0)
-
-
-def trim_cache() -> None:
-    cache().reduce_size(CACHE_BYTES)
-
-
-def in_parallel(function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], label: str) -> Iterator[Result]:
-    """The results in order, with a progress bar."""
-    workers = joblib.Parallel(-1 if len(jobs) > 1 else 1, return_as="generator", max_nbytes=None)
-    results = workers(joblib.delayed(function)(*job) for job in jobs)
-    return iter(tqdm(results, label, len(jobs), leave=False, disable=None))
-
-
-def require_files(rows: Sequence[Row]) -> None:
-    if missing := [row.path for row in rows if not row.path.is_file()]:
-        raise InputError(f"{missing[0]} is not there ({len(missing)} of {len(rows)} are missing); mend the manifest")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +49,7 @@ class Chunk:
 
 
 def extract(extractor: Bundle, rows: Sequence[Row], variant: Variant, label: str) -> Iterator[Chunk]:
-    identity = {key: value for key, value in extractor.manifest.items() if key not in ("eye_shifts", "digest")}
+    identity = replace(extractor.manifest, eye_shifts=[], digest="").to_json()
     compute = cache().cache(_chunk, ignore=["rows", "extractor"])
     return _in_chunks(compute, rows, _CHUNK // 8 if variant.perturbed else _CHUNK, label, extractor, identity, variant)
 
@@ -110,9 +83,9 @@ def _digests(rows: Sequence[Row], key: str) -> list[str]:
 def _chunk(rows: Sequence[Row], key: str, extractor: Bundle, identity: object, variant: Variant) -> Chunk:
     cv2.setNumThreads(1)
     engine = Engine(extractor)
-    shifts = extractor.manifest["eye_shifts"][: None if variant.perturbed else 1]
-    kept = {*extractor.manifest["embedders"], *extractor.manifest["crops"]}
-    kept -= {entry["crop"] for entry in extractor.manifest["embedders"].values()}
+    shifts = extractor.manifest.eye_shifts[: None if variant.perturbed else 1]
+    kept = {*extractor.manifest.embedders, *extractor.manifest.crops}
+    kept -= {entry.crop for entry in extractor.manifest.embedders.values()}
     blank = engine.sources(engine.register(np.zeros((1, 1, 3), np.uint8), [MEAN_FACE] * len(shifts)))
     sources = {name: np.zeros((len(rows), *blank[name].shape), blank[name].dtype) for name in kept}
     found, quality = np.zeros(len(rows), bool), np.zeros((len(rows), len(QUALITY_FACTORS)), np.float32)

@@ -11,25 +11,9 @@ from edgeverify.base.errors import InputError
 from edgeverify.bundle.archive import Bundle
 from edgeverify.enrolling.roster import Row
 from edgeverify_export.data.extract import Chunk, Variant, digests, extract
+from edgeverify_export.data.people import number_people
 from edgeverify_export.model.recipe import Recipe
 from edgeverify_export.model.spaces import Space, View, embed_graph, fit_spaces, run_on
-
-
-def number_people(rows: Sequence[Row]) -> Array:
-    numbers: dict[tuple[str, str], int] = {}
-    return np.array([numbers.setdefault(row.identity, len(numbers)) for row in rows], np.int64)
-
-
-def by_person(rows: Sequence[Row]) -> dict[tuple[str, str], list[Row]]:
-    people: dict[tuple[str, str], list[Row]] = {}
-    for row in rows:
-        people.setdefault(row.identity, []).append(row)
-    return people
-
-
-def training_rows(rows: Sequence[Row]) -> list[Row]:
-    """A manifest's `world` rows where it has splits; otherwise all of it."""
-    return [row for row in rows if row.get("split") == "world"] if any(row.get("split") for row in rows) else list(rows)
 
 
 @dataclass(frozen=True, kw_only=True)

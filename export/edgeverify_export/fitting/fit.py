@@ -2,26 +2,33 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from edgeverify.base.errors import InputError
-from edgeverify.bundle.archive import Bundle
+from edgeverify.base.settings import LOOSEST_FMR
+from edgeverify.bundle.manifest import TrainingSet
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.bundling.shipped import with_reference
-from edgeverify_export.data.extract import trim_cache
-from edgeverify_export.fitting.features import by_person, require_apart, train_spaces
+from edgeverify_export.data.jobs import trim_cache
+from edgeverify_export.data.people import by_person, read_photos
+from edgeverify_export.fitting.features import require_apart, train_spaces
 from edgeverify_export.fitting.sites import build_site, seen_through
 from edgeverify_export.fitting.thresholds import Calibration, calibrate
 from edgeverify_export.fitting.tuning import site_scores, tune_experts, with_client_offsets, with_normaliser
-from edgeverify_export.graphs.measures import DIRECTIONAL
-from edgeverify_export.measuring.evaluate import read_photos
 from edgeverify_export.model.matcher import Matcher
 from edgeverify_export.model.recipe import Recipe
 from edgeverify_export.networks.extractor import build_extractor
+
+_VETO_MARGIN = 0.1
+"""How far a vetoed score stays below the loosest threshold that a door can be set to."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    recipe: Recipe
+    matcher: Matcher
+    calibration: Calibration
+    training_sets: list[TrainingSet]
 
 
 def split_sets(sets: Sequence[list[Row]]) -> tuple[list[Row], list[list[Row]]]:
@@ -48,7 +55,7 @@ def split_sets(sets: Sequence[list[Row]]) -> tuple[list[Row], list[list[Row]]]:
     return world, sites
 
 
-def fit_recipe(recipe: Recipe, sources: Sequence[Path], models: Path | None) -> Bundle:
+def fit_recipe(recipe: Recipe, sources: Sequence[Path], models: Path | None) -> Fit:
     sets = [read_photos(source) for source in dict.fromkeys(path.resolve() for path in sources)]
     world, dev = split_sets(sets)
     extractor = build_extractor(recipe.channels, recipe.detector, recipe.perturb, models)
@@ -66,33 +73,15 @@ def fit_recipe(recipe: Recipe, sources: Sequence[Path], models: Path | None) -> 
     scores = [site_scores(matcher, site, site.templates(matcher.enrol_graph())) for site in sites]
     calibration = calibrate(recipe, sites, scores)
     if veto:
-        loosest = next(at for rate, at in calibration.thresholds if rate == 1e-2)  # That a door can be set to.
-        matcher = replace(matcher, veto=replace(veto, ceiling=loosest - 0.1))
+        loosest = next(at for rate, at in calibration.thresholds if rate == LOOSEST_FMR)
+        matcher = replace(matcher, veto=replace(veto, ceiling=loosest - _VETO_MARGIN))
     trim_cache()
-    described = [
-        {"name": Path(rows[0].dataset).stem}
-        | {
-            f"{name}_pictures": sum(row.dataset == rows[0].dataset for row in part)
-            for name, part in (("world", world), ("dev", [r for each in dev for r in each]))
-        }
-        for rows in sets
-    ]
-    return bundle_of(recipe, matcher, calibration, described, models)
-
-
-def bundle_of(
-    recipe: Recipe, matcher: Matcher, calibration: Calibration, sets: list[dict[str, Any]], models: Path | None
-) -> Bundle:
-    channels = {channel for expert in matcher.scorers for channel in expert.channels}
-    extractor, fusion = build_extractor(channels, recipe.detector, recipe.perturb, models), matcher.fusion
-    experts = [
-        vars(expert)
-        | {"sigma": scorer.sigma if expert.measure in DIRECTIONAL else None}
-        | dict(zip(("weight", "low", "high"), numbers, strict=True))
-        for (expert, scorer), numbers in zip(
-            matcher.scorers.items(), np.c_[fusion.weights, fusion.low, fusion.high].tolist(), strict=True
+    training_sets = [
+        TrainingSet(
+            name=Path(dataset).stem,
+            world_pictures=sum(row.dataset == dataset for row in world),
+            dev_pictures=sum(row.dataset == dataset for rows in dev for row in rows),
         )
+        for dataset in (rows[0].dataset for rows in sets)
     ]
-    manifest = extractor.manifest | {"name": recipe.name, "research": recipe.research, "recipe": recipe.to_json()}
-    manifest |= {"experts": experts, "training_sets": sets} | vars(calibration)
-    return with_reference(manifest, extractor.members | matcher.graphs())
+    return Fit(recipe, matcher, calibration, training_sets)

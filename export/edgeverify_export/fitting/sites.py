@@ -1,5 +1,6 @@
 """Tuning trials. Each data set is a site, whose people are enrolled from few and many pictures, good and poor."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +11,10 @@ from edgeverify.base.arrays import Array
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify.enrolling.roster import Row
+from edgeverify_export.data.division import divide, first
 from edgeverify_export.data.extract import Variant
-from edgeverify_export.fitting.features import by_person, features_of, number_people
+from edgeverify_export.data.people import by_person, number_people
+from edgeverify_export.fitting.features import features_of
 from edgeverify_export.model.recipe import Recipe
 from edgeverify_export.model.spaces import Space, View, columns_of
 from edgeverify_export.rates import Trials
@@ -72,15 +75,16 @@ def build_site(extractor: Bundle, spaces: Mapping[View, Space], recipe: Recipe, 
     if len(np.unique(people[usable])) < 2:
         return None
     enrolments, kinds, owners, used = [], [], [], []
-    for hard, features in enumerate(copies[:2]):
+    place = {row: index for index, row in enumerate(rows)}
+    for condition, features in zip(("good", "poor"), copies, strict=False):
+        found = list(itertools.compress(rows, features.found))
         for count in SAMPLE_COUNTS:
-            for person in np.unique(people):
-                photos = np.flatnonzero((people == person) & features.found)
-                if len(photos) >= count:
-                    enrolments.append((features.values[photos[:count]], features.quality[photos[:count]]))
-                    kinds.append(f"{count} {'poor' if hard else 'good'} sample{'s' * (count > 1)}")
-                    owners.append(person)
-                    used.append(np.isin(np.arange(len(rows)), photos[:count]))
+            for chosen in divide(found, first(count)).enrolment.values():
+                photos = [place[row] for row in chosen]
+                enrolments.append((features.values[photos], features.quality[photos]))
+                kinds.append(f"enrolled from {count}, {condition}")
+                owners.append(people[photos[0]])
+                used.append(np.isin(np.arange(len(rows)), photos))
     # A probe is never a copy of a picture that the template was made from.
     probe_rows = np.concatenate([np.flatnonzero(features.found) for features in copies])
     groups: dict[str, Array] = {}

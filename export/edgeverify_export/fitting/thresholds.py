@@ -2,29 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from edgeverify.base.arrays import Array
-from edgeverify.base.errors import InputError
-from edgeverify.bundle.archive import Bundle
-from edgeverify_export.fitting.sites import GROUP_COLUMNS, LEAST_PEOPLE, Site
-from edgeverify_export.measuring.evaluate import breakdown, divide, read_photos, run_trials
+from edgeverify.base.settings import DEFAULT_FMR
+from edgeverify.bundle.manifest import Measurement
+from edgeverify_export.fitting.sites import Site
 from edgeverify_export.model.recipe import Recipe
-from edgeverify_export.rates import binomial_bound, equal_error, threshold_at
+from edgeverify_export.rates import Trials, equal_error, lowest_supported_rate
 
-RATES = np.array([float(f"{digit}e-{power}") for power in range(1, 9) for digit in (3, 1)][1:])
+RATES = np.array([1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 3e-7, 1e-7, 3e-8, 1e-8])
 """Down to the strictest --fmr, shared among the most people and looks of one attempt."""
-_DEFAULT = RATES.tolist().index(1e-4)
-_UNSEEN_SLOPE = 1.25
-"""A tail that too few trials show is taken to be this much wider than a normal one."""
+_DEFAULT = RATES.tolist().index(DEFAULT_FMR)
+_LEAST_ERRORS, _RAREST_TRUSTED = 30, 1e-4
+"""A point of the tail is taken from the data only if this many trials lie beyond it, and at no lower a rate."""
+_SLOPE_SPAN = 30
+"""The tail's slope is fitted over the rates from the rarest seen to this many times that."""
+_SLOPE_NEEDS, _UNSEEN_SLOPE = 1e-2, 1.25
+"""Where the data shows no rate below the first, the tail is taken to be this much wider than a normal one."""
 _LEAST_VARIATION = 0.07
 """How much the deviations of two cells are taken to differ in truth, at least."""
-_LEAST_ERRORS = 30
-"""A point of the tail is fitted only if this many trials lie beyond it."""
+_UNLIKE_SHARE = 0.05
+"""At enrolment, this share of the pairs of one person's photos may be taken for two people..."""
+_LIKENESS_RATES = 1e-3, 1e-1
+"""...as long as the share of two people's that are taken for one stays within these."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,95 +37,76 @@ class Calibration:
     thresholds: list[list[float]]
     likeness_rate: float
     lowest_supported_rate: float
-    measured: list[dict[str, Any]]
+    measured: list[Measurement]
 
 
 def tail(cells: Sequence[Array], people: Sequence[int]) -> Array:
     """(cells, rates): the score that each cell's impostors reach at each of `RATES`.
 
-    A cell gives only its mean and deviation. The shape of the tail is that of all cells together: as seen while there
-    are trials enough, then a straight line against the normal deviate. It is never thinner than a normal tail.
+    A cell gives only its mean and deviation. The shape of the tail is that of all cells together.
     """
-    means, spreads = np.array([(cell.mean(), cell.std() + 1e-6) for cell in cells]).T
-    pooled = np.concatenate([(cell - m) / s for cell, m, s in zip(cells, means, spreads, strict=True)])
-    seen = np.maximum(RATES, np.clip(_LEAST_ERRORS / len(pooled), 1e-4, RATES[0]))
-    reached, deviates = np.quantile(pooled, 1 - seen), stats.norm.isf(seen)
-    last = seen <= 30 * seen[-1]
-    slope = np.polyfit(deviates[last], reached[last], 1)[0] if seen[-1] < 1e-2 else _UNSEEN_SLOPE
-    shape = np.maximum(reached + max(slope, 1) * (stats.norm.isf(RATES) - deviates), stats.norm.isf(RATES))
-    return means[:, None] + _steadied(spreads, np.array(people))[:, None] * shape
+    means = np.array([cell.mean() for cell in cells])
+    spreads = np.array([cell.std() + 1e-6 for cell in cells])
+    pooled = np.concatenate([(cell - mean) / spread for cell, mean, spread in zip(cells, means, spreads, strict=True)])
+    return means[:, None] + _steadied(spreads, np.array(people))[:, None] * _tail_shape(pooled)
+
+
+def _tail_shape(standardised: Array) -> Array:
+    """As seen while there are trials enough, then straight against the normal deviate. Never thinner than normal."""
+    rarest = np.clip(_LEAST_ERRORS / len(standardised), _RAREST_TRUSTED, RATES[0])
+    seen = np.maximum(RATES, rarest)
+    reached, seen_deviates = np.quantile(standardised, 1 - seen), stats.norm.isf(seen)
+    slope = _UNSEEN_SLOPE
+    if rarest < _SLOPE_NEEDS:
+        far = seen <= _SLOPE_SPAN * rarest
+        slope = max(np.polyfit(seen_deviates[far], reached[far], 1)[0], 1)
+    normal = stats.norm.isf(RATES)
+    return np.maximum(reached + slope * (normal - seen_deviates), normal)
 
 
 def _steadied(spreads: Array, people: Array) -> Array:
     """Each deviation, drawn towards the usual one as far as its few pairs of people leave it to chance."""
     logs = np.log(spreads)
-    real, chance = max(logs.std(), _LEAST_VARIATION) ** 2, 1 / np.maximum(people * (people - 1), 1)
-    return np.exp(logs + (np.median(logs) - logs) * chance / (chance + real))
+    true_variance = max(logs.std(), _LEAST_VARIATION) ** 2
+    chance_variance = 1 / np.maximum(people * (people - 1), 1)
+    pull = chance_variance / (chance_variance + true_variance)
+    return np.exp(logs + pull * (np.median(logs) - logs))
 
 
-def _worst(cells: Sequence[tuple[Array, int]]) -> Array:
-    """Each cell is its impostor scores and the number of people claimed."""
-    scores, people = zip(*(cell for cell in cells if len(cell[0])), strict=True)
-    return tail(scores, people).max(0)
+def worst_cell(cells: Sequence[tuple[Array, Array]]) -> Array:
+    """For each rate, the highest threshold that a cell needs. A cell is scores, and a mask of its impostor trials."""
+    cells = [(scores, mask) for scores, mask in cells if mask.any()]
+    people = [int(mask.any(axis=0).sum()) for _, mask in cells]
+    return tail([scores[mask] for scores, mask in cells], people).max(axis=0)
 
 
-def _table(thresholds: Array) -> list[list[float]]:
+def as_table(thresholds: Array) -> list[list[float]]:
+    """As a manifest has them. A lower rate never gets a lower threshold."""
     return np.c_[RATES, np.maximum.accumulate(thresholds)].tolist()
+
+
+def measure(site: str, trials: Trials, scores: Array, table: list[list[float]]) -> Measurement:
+    """The errors at the default rate's threshold."""
+    fmr, fnmr = trials.rates(scores >= table[_DEFAULT][1])
+    return Measurement(site=site, target_fmr=DEFAULT_FMR, fmr=fmr.to_json(), fnmr=fnmr.to_json())
 
 
 def calibrate(recipe: Recipe, sites: Sequence[Site], scores: Sequence[Array]) -> Calibration:
     """`scores` holds each site's, as (probes, templates)."""
-    tuned = list(zip(sites, scores, strict=True))
-    if recipe.criterion == "eer":  # A client-specific template holds its own threshold, as its offset.
-        genuine, impostor = map(np.concatenate, zip(*(s.trials.split(v) for s, v in tuned), strict=True))
-        thresholds = np.full(len(RATES), 0.0 if recipe.threshold == "client" else equal_error(genuine, impostor)[0])
+    scored = list(zip(sites, scores, strict=True))
+    genuine, impostor = zip(*(site.trials.split(values) for site, values in scored), strict=True)
+    if recipe.criterion == "fmr":
+        thresholds = worst_cell([(values, trials.impostor) for site, values in scored for _, trials in site.cells()])
+    elif recipe.threshold == "client":  # Each template holds its own threshold, as its offset.
+        thresholds = np.zeros(len(RATES))
     else:
-        cells = [(values, trials.impostor) for site, values in tuned for _, trials in site.cells()]
-        thresholds = _worst([(values[mask], int(mask.any(0).sum())) for values, mask in cells])
-    default = float(thresholds[_DEFAULT])
-    # Nearly all pairs of one person's photos must pass as one person, and few pairs of two people's.
-    weak = min(np.quantile(own, 0.05) for site, values in tuned if len(own := values[site.trials.genuine]))
-    likeness = np.exp(np.interp(weak, thresholds, np.log(RATES)))
-    measured = []
-    for site, values in tuned:
-        fmr, fnmr = site.trials.rates(values >= default)
-        measured.append({"site": site.name, "target_fmr": 1e-4, "fmr": fmr.to_json(), "fnmr": fnmr.to_json()})
+        thresholds = np.full(len(RATES), equal_error(np.concatenate(genuine), np.concatenate(impostor))[0])
+    weakest = min(np.quantile(own, _UNLIKE_SHARE) for own in genuine if len(own))
+    likeness_rate = np.exp(np.interp(weakest, thresholds, np.log(RATES)))
+    table = as_table(thresholds)
     return Calibration(
-        thresholds=_table(thresholds),
-        likeness_rate=float(np.clip(likeness, 1e-3, 1e-1)),
-        lowest_supported_rate=min(1.0, 3 / sum(len(site.trials.pairs(values)) for site, values in tuned)),
-        measured=measured,
+        thresholds=table,
+        likeness_rate=float(np.clip(likeness_rate, *_LIKENESS_RATES)),
+        lowest_supported_rate=lowest_supported_rate(sum(len(site.trials.pairs(values)) for site, values in scored)),
+        measured=[measure(site.name, site.trials, values, table) for site, values in scored],
     )
-
-
-def adjusted_thresholds(current: Array, needed: Array, pairs: Array) -> Array:
-    """The thresholds for a site: as tight as it needs, and looser only as far as its pairs of people prove safe."""
-    ordered = np.sort(pairs)[::-1]
-    bounds = binomial_bound(np.arange(len(ordered)), len(ordered))
-    errors = np.searchsorted(bounds, RATES, side="right") - 1  # The most with which the bound is within the rate.
-    proven = np.where(errors >= 0, np.nextafter(ordered[errors.clip(0)], np.inf), np.inf)
-    return np.maximum(needed, np.minimum(current, proven))
-
-
-def calibrated_for_site(bundle: Bundle, data: Path) -> Bundle:
-    """The same fit, with thresholds for this site. Of a manifest with splits, only the `dev` rows are used."""
-    if bundle.manifest["research"]:
-        raise InputError(f"the bundle {bundle.name} is for research, and has no rate to calibrate; drop --calibrate")
-    rows = read_photos(data)
-    if any(row.get("split") for row in rows) and not (rows := [row for row in rows if row.get("split") == "dev"]):
-        raise InputError(f"{data} has splits, but no dev rows; thresholds are set on no others")
-    run = run_trials(bundle, *divide(rows, None))
-    trials = run.trials.only(run.scores.max(1) > -np.inf)
-    if not trials.impostor.any():
-        raise InputError(f"{data} shows a usable face for only one person; calibrating needs two or more")
-    groups = [part for column in GROUP_COLUMNS if column in rows[0].columns for part in breakdown(run, column).values()]
-    masks = [mask for part in groups if (mask := part.impostor & trials.impostor).any(0).sum() >= LEAST_PEOPLE]
-    cells = [(run.scores[mask], int(mask.any(0).sum())) for mask in (trials.impostor, *masks)]
-    needed = np.maximum(_worst(cells), [threshold_at(cells[0][0], rate) for rate in RATES])
-    pairs = trials.pairs(run.scores)
-    thresholds = _table(adjusted_thresholds(np.array([bundle.threshold(rate) for rate in RATES]), needed, pairs))
-    fmr, fnmr = run.trials.rates(run.scores >= thresholds[_DEFAULT][1])
-    measured = {"site": data.resolve().stem, "target_fmr": 1e-4, "fmr": fmr.to_json(), "fnmr": fnmr.to_json()}
-    site = {"name": measured["site"], "pairs": len(pairs), "lowest_supported_rate": min(1.0, 3 / len(pairs))}
-    changes = {"thresholds": thresholds, "measured": [measured], "calibrated_for": site}
-    return Bundle.sealed(bundle.manifest | changes, bundle.members)

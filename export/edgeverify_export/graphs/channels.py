@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeverify.bundle.manifest import Embedder
 from edgeverify.face.register import MEAN_FACE, Crop
 from edgeverify_export.graphs.images import intensity
 from edgeverify_export.graphs.tensor import INT64, Tensor, at_least, integers, join, mean, sqrt, unit
-from edgeverify_export.networks import sface
 
 PIXEL_CROP = Crop(49, 64, np.array([(12.0, 22.0), (36.0, 22.0)]))
 """The papers' 64×49, registered by the eyes alone. They don't say where the eyes go; these places are ours."""
 TEXTURE_CROP = Crop(48, 64, (MEAN_FACE - (56, 63)) * 0.62 + (23.5, 31.5))
 LEARNED_CROP = Crop(48, 56, (MEAN_FACE - (56, 60)) * 0.5 + (23.5, 27.5))
-CROPS = {"pixel_crop": PIXEL_CROP, "texture_crop": TEXTURE_CROP, "learned_crop": LEARNED_CROP, "sface_crop": sface.CROP}
+SFACE_CROP = Crop(112, 112, MEAN_FACE)
+CROPS = {"pixel_crop": PIXEL_CROP, "texture_crop": TEXTURE_CROP, "learned_crop": LEARNED_CROP, "sface_crop": SFACE_CROP}
 
 _PIXELS = PIXEL_CROP.width * PIXEL_CROP.height
 _ORIENTATIONS = 8
@@ -64,13 +65,7 @@ class Channel:
     """(faces, …) gives (faces, values)."""
 
 
-@dataclass(frozen=True)
-class Embedder:
-    member: str
-    crop: str
-    size: int = 128
-
-
+EMBEDDING_SIZE = 128
 EMBEDDERS = {"sface": Embedder("sface.tflite", "sface_crop"), "learned": Embedder("learned.onnx", "learned_crop")}
 CHANNELS = {
     "intensity": Channel("pixel_crop", grey),

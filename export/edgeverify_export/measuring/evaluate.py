@@ -1,9 +1,7 @@
 """How good a bundle is on someone's own people and camera, by the same steps as the board takes."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -14,55 +12,18 @@ from edgeverify.base.decision import Stopwatch
 from edgeverify.base.errors import InputError, NoFaceError, UsageError, suggestion
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.engine import Engine
-from edgeverify.capture.files import is_video
 from edgeverify.capture.photos import read_photo
 from edgeverify.checking.gallery import Gallery
-from edgeverify.enrolling.roster import Row, column_name, read_dataset
+from edgeverify.enrolling.roster import Row, column_name
 from edgeverify.enrolling.sampling import candidate_from_photo
 from edgeverify.face.observe import Observation, observe
-from edgeverify_export.data.extract import in_parallel, require_files
-from edgeverify_export.fitting.features import by_person, number_people
-from edgeverify_export.rates import Trials, equal_error
+from edgeverify_export.data.division import Division
+from edgeverify_export.data.jobs import in_parallel
+from edgeverify_export.data.people import by_person, number_people
+from edgeverify_export.rates import Trials, equal_error, lowest_supported_rate
 
 MAX_TRIALS = 100_000_000
 _CHUNK = 200
-
-
-def read_photos(source: Path, split: str | None = None) -> list[Row]:
-    rows = [row for row in read_dataset(source) if not is_video(row.path)]
-    splits = sorted({row.get("split") for row in rows} - {""})
-    if split is not None and split.lower() not in splits:
-        raise UsageError(f"{source} has no split {split!r}; {suggestion(split, splits) if splits else 'drop --split'}")
-    if not rows:
-        raise InputError(f"{source} holds only videos; give photos")
-    return [row for row in rows if split is None or row.get("split") == split.lower()]
-
-
-def divide(rows: Sequence[Row], count: int | None) -> tuple[list[Row], list[Row]]:
-    """The pictures to enrol and to probe with: each person's first `count`; or else first session; or else first 3."""
-    enrolled: list[Row] = []
-    banca = {row.get("session") for row in rows} >= set(map(str, range(1, 13)))
-    for photos in by_person(rows).values():
-        photos = [row for row in photos if row.get("claimed") in ("", row.person)]
-        sessions = sorted({row.get("session") for row in photos}, key=lambda session: (len(session), session))
-        photos.sort(key=lambda row: sessions.index(row.get("session")))
-        if count is None and len(sessions) > 1:
-            enrolled += [row for row in photos if row.get("session") == sessions[0]]
-        elif len(photos) > (count or 1):
-            enrolled += photos[: count or min(3, len(photos) - 1)]
-    # BANCA's sessions 1, 5 and 9 are for enrolment. A copy of an enrolled file would flatter the result.
-    require_files(rows)
-    sizes, used = {row.path.stat().st_size for row in enrolled}, {(row.person, _digest(row)) for row in enrolled}
-    return enrolled, [
-        row
-        for row in rows
-        if not (banca and row.get("session") in ("1", "5", "9"))
-        and not (row.path.stat().st_size in sizes and (row.person, _digest(row)) in used)
-    ]
-
-
-def _digest(row: Row) -> bytes:
-    return hashlib.sha256(row.path.read_bytes()).digest()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,9 +64,9 @@ def _probe(bundle: Bundle, rows: list[Row], templates: Array) -> Array:
     return scores
 
 
-def run_trials(bundle: Bundle, enrolment: Sequence[Row], probes: list[Row]) -> Evaluation:
+def run_trials(bundle: Bundle, division: Division) -> Evaluation:
     """Try every probe against every enrolled person."""
-    people = list(by_person(enrolment).values())
+    people, probes = list(division.enrolment.values()), division.probes
     if not people or not probes:
         raise InputError("nobody has both pictures to enrol and others to probe with; add pictures, or lower --enroll")
     if len(people) * len(probes) > MAX_TRIALS:
@@ -164,7 +125,7 @@ def summarise(evaluation: Evaluation, fmr: float, columns: Sequence[str] = ()) -
     pairs = len(trials.pairs(scores))
     return {
         "bundle": evaluation.bundle.name,
-        "research": evaluation.bundle.manifest["research"],
+        "research": evaluation.bundle.manifest.research,
         "target_fmr": fmr,
         "threshold": threshold,
         "people": len(evaluation.enrolled),
@@ -172,7 +133,7 @@ def summarise(evaluation: Evaluation, fmr: float, columns: Sequence[str] = ()) -
         **rates(trials),
         "eer": equal_error(genuine, impostor)[1] if len(genuine) and len(impostor) else None,
         "pairs": pairs,
-        "lowest_supported_rate": min(1.0, 3 / max(pairs, 1)),
+        "lowest_supported_rate": lowest_supported_rate(pairs),
         "no_face": [
             str(row.path) for row, each in zip(evaluation.probes, scores, strict=True) if np.isneginf(each).all()
         ],

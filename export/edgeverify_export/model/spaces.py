@@ -13,7 +13,7 @@ from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
 from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify_export.data.extract import Chunk
-from edgeverify_export.graphs.channels import CHANNELS, CROPS, EMBEDDERS
+from edgeverify_export.graphs.channels import CHANNELS, CROPS, EMBEDDERS, EMBEDDING_SIZE
 from edgeverify_export.graphs.tensor import Graph, Tensor, join, unit
 from edgeverify_export.model.recipe import Recipe
 
@@ -60,7 +60,7 @@ class Space:
 def channel_tensors(graph: Graph, names: Iterable[str]) -> dict[str, Tensor]:
     def source(name: str) -> Tensor:
         if name in EMBEDDERS:
-            return graph.input(name, (None, EMBEDDERS[name].size))
+            return graph.input(name, (None, EMBEDDING_SIZE))
         return graph.input(name, (None, CROPS[name].height, CROPS[name].width, 3), np.uint8)
 
     return {name: CHANNELS[name].measure(source(CHANNELS[name].source)) for name in sorted(set(names))}

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from edgeverify.bundle.archive import CLASSIC, Bundle
+from edgeverify.bundle.manifest import CropShape, Manifest
+from edgeverify.face.register import Crop
 from edgeverify_export.graphs.channels import CHANNELS, CROPS, EMBEDDERS
 from edgeverify_export.networks import hub
 from edgeverify_export.networks.sface import convert_sface
@@ -33,8 +34,8 @@ def network(member: str, detector: str, models: Path | None) -> bytes:
     return (CLASSIC / member).read_bytes()
 
 
-def network_names(manifest: dict[str, Any]) -> list[str]:
-    return ["detector.onnx", "refiner.onnx", *(entry["member"] for entry in manifest["embedders"].values())]
+def network_names(manifest: Manifest) -> list[str]:
+    return ["detector.onnx", "refiner.onnx", *(entry.member for entry in manifest.embedders.values())]
 
 
 def build_extractor(channels: Iterable[str], detector: str, perturb: bool, models: Path | None) -> Bundle:
@@ -42,14 +43,20 @@ def build_extractor(channels: Iterable[str], detector: str, perturb: bool, model
     embedders = {name: EMBEDDERS[name] for name in sources if name in EMBEDDERS}
     crops = [embedders[name].crop if name in embedders else name for name in sources]
     licences = {"edgeverify": "Apache-2.0"}
-    licences |= {"YuNet": hub.YUNET.licence} if detector == "yunet" else {}
-    licences |= {"SFace": f"{hub.SFACE.licence}; training data undisclosed"} if "sface" in embedders else {}
-    manifest = {
-        "name": "extractor",
-        "detector_score": _DETECTOR_SCORE,
-        "crops": {name: CROPS[name].to_json() for name in crops},
-        "embedders": {name: {"member": each.member, "crop": each.crop} for name, each in embedders.items()},
-        "eye_shifts": eye_shifts(perturb),
-        "licences": licences,
-    }
+    if detector == "yunet":
+        licences["YuNet"] = hub.YUNET.licence
+    if "sface" in embedders:
+        licences["SFace"] = f"{hub.SFACE.licence}; training data undisclosed"
+    manifest = Manifest(
+        name="extractor",
+        detector_score=_DETECTOR_SCORE,
+        crops={name: _shape(CROPS[name]) for name in crops},
+        embedders=embedders,
+        eye_shifts=eye_shifts(perturb),
+        licences=licences,
+    )
     return Bundle.sealed(manifest, {name: network(name, detector, models) for name in network_names(manifest)})
+
+
+def _shape(crop: Crop) -> CropShape:
+    return CropShape(crop.width, crop.height, crop.targets.round(4).tolist())

@@ -9,9 +9,8 @@ from ai_edge_litert import schema_py_generated as lite
 from onnx import numpy_helper
 
 from edgeverify.base.arrays import Array
-from edgeverify.face.register import MEAN_FACE, Crop
+from edgeverify_export.graphs.channels import SFACE_CROP
 
-CROP = Crop(112, 112, MEAN_FACE)
 _WORTH_QUANTISING = 128  # Input channels; narrower layers gain nothing by it.
 
 
@@ -111,7 +110,7 @@ def convert_sface(original: bytes) -> bytes:
     """(1, 112, 112, 3) of BGR values from 0 to 255 gives (1, 128)."""
     *convolutions, dense = _layers(onnx.load_from_string(original).graph)
     convolutions[0].kernel = convolutions[0].kernel[..., ::-1] / 128  # It was trained on (RGB − 127.5) / 128.
-    out, side, channels = _Writer(), CROP.width, 3
+    out, side, channels = _Writer(), SFACE_CROP.width, 3
     image = out.tensor((1, side, side, channels))
     x = out.op(
         "ADD", [image, out.constant(np.array([-127.5], np.float32))], (1, side, side, channels), lite.AddOptionsT()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from edgeverify.base.arrays import Array
 from edgeverify_export.model.experts import SIGMA_STEPS
@@ -12,9 +12,7 @@ from edgeverify_export.reports import charts
 from edgeverify_export.reports.pages import render
 from edgeverify_export.study.experiment import Result
 from edgeverify_export.study.grid import COLOURS, JOINED, Setup, cohort_of
-
-if TYPE_CHECKING:
-    from edgeverify_export.study.run import Study
+from edgeverify_export.study.results import Study
 
 _RULE_NAMES = {
     "error": "weights from error rates",
@@ -34,7 +32,8 @@ class Table:
 
 
 def _measure_name(setup: Setup) -> str:
-    return setup.measure.replace("_", " ") + ", other clients as cohort" * (setup.cohort == "clients")
+    name = setup.measure.replace("_", " ")
+    return f"{name}, other clients as cohort" if setup.cohort == "clients" else name
 
 
 def _channel_tables(channel: str, setups: list[Setup], chart: bool) -> Iterator[Table]:
@@ -81,7 +80,7 @@ def _filled(table: Table, results: Mapping[tuple[str, Setup, str], Result], prot
 
 
 def write_page(
-    folder: Path, data: str, train: list[str], study: "Study", curves: Mapping[tuple[str, str], Mapping[Expert, Array]]
+    folder: Path, data: str, train: list[str], study: Study, curves: Mapping[tuple[str, str], Mapping[Expert, Array]]
 ) -> None:
     protocols, registrations, setups, _ = (list(dict.fromkeys(column)) for column in zip(*study.rows, strict=True))
     channels, sections = list(dict.fromkeys(setup.channel for setup in setups)), []

@@ -2,15 +2,17 @@
 
 import csv
 import io
+import itertools
 import os
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from edgeverify.base.errors import InputError
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.fitting.features import by_person
+from edgeverify_export.data.division import Division, divide
+from edgeverify_export.data.people import by_person, is_attack
 
 GROUPS = ("g1", "g2")
 PLAIN = "plain"
@@ -32,24 +34,11 @@ MOST_CLIENTS = 150
 _LEAST_CLIENTS, _MOST_ENROLLED = 3, 5
 
 
-@dataclass(frozen=True)
-class Part:
-    """One group under one protocol."""
-
-    enrolment: dict[str, list[Row]]
-    probes: list[Row]
-
-
-def is_attack(row: Row) -> bool:
-    """Whether it is one of BANCA's impostor recordings."""
-    return row.get("claimed") not in ("", row.person)
-
-
 def _session(row: Row) -> int:
     return int(row.get("session")) if row.get("session").isdecimal() else 0
 
 
-def parts_of(protocol: str, rows: Sequence[Row]) -> tuple[Part, Part] | str:
+def parts_of(protocol: str, rows: Sequence[Row]) -> tuple[Division, Division] | str:
     """Both groups, or the reason why the data can't support the protocol."""
     if protocol != PLAIN:
         enrolling, probing = BANCA[protocol]
@@ -66,27 +55,21 @@ def parts_of(protocol: str, rows: Sequence[Row]) -> tuple[Part, Part] | str:
     return first, second
 
 
-def _part(protocol: str, rows: Sequence[Row]) -> Part:
-    enrolment, probes = {}, list[Row]()
+def _part(protocol: str, rows: Sequence[Row]) -> Division:
     people = sorted(by_person(rows).values(), key=lambda photos: len(photos) < 2)
-    for photos in people[:MOST_CLIENTS]:
-        own = [row for row in photos if not is_attack(row)]
-        if protocol == PLAIN:
-            count = min(_MOST_ENROLLED, len(own) // 2)
-            enrolled, probes = own[:count], probes + own[count:] + list(filter(is_attack, photos))
-        else:
-            enrolling, probing = BANCA[protocol]
-            sessions = [[row for row in own if _session(row) == session] for session in enrolling]
-            # In turn from each session, so that the first few pictures, a client-specific template's, span them all.
-            enrolled = [
-                row for _, row in sorted(((i, r) for s in sessions for i, r in enumerate(s)), key=lambda e: e[0])
-            ]
-            # A condition's first session holds impostor recordings too.
-            attacked = {*probing, *((session - 1) // 4 * 4 + 1 for session in probing)}
-            probes += [row for row in photos if _session(row) in (attacked if is_attack(row) else probing)]
-        if enrolled:
-            enrolment[photos[0].person] = enrolled
-    return Part(enrolment, probes)
+    rows = [row for photos in people[:MOST_CLIENTS] for row in photos]
+    if protocol == PLAIN:
+        return divide(rows, lambda photos: photos[: min(_MOST_ENROLLED, len(photos) // 2)])
+    enrolling, probing = BANCA[protocol]
+    # A condition's first session holds impostor recordings too.
+    attacked = {*probing, *((session - 1) // 4 * 4 + 1 for session in probing)}
+
+    def enrols(photos: list[Row]) -> list[Row]:
+        # In turn from each session, so that the first few pictures, a client-specific template's, span them all.
+        sessions = [[row for row in photos if _session(row) == session] for session in enrolling]
+        return [row for turn in itertools.zip_longest(*sessions) for row in turn if row]
+
+    return divide(rows, enrols, lambda row: _session(row) in (attacked if is_attack(row) else probing))
 
 
 def assign_people(rows: list[Row], needs_world: bool) -> list[Row]:

@@ -5,7 +5,7 @@ import io
 import itertools
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,29 +15,22 @@ from edgeverify.base.errors import InputError
 from edgeverify.base.names import printable
 from edgeverify.bundle.archive import Bundle
 from edgeverify.enrolling.roster import Row
-from edgeverify_export.data.extract import Variant, cache, in_parallel, trim_cache
-from edgeverify_export.fitting.features import features_of, require_apart, train_spaces, training_rows
+from edgeverify_export.data.division import Division
+from edgeverify_export.data.extract import Variant
+from edgeverify_export.data.jobs import cache, in_parallel, trim_cache
+from edgeverify_export.data.people import is_attack, read_photos, training_rows
+from edgeverify_export.fitting.features import features_of, require_apart, train_spaces
 from edgeverify_export.graphs.measures import DIRECTIONAL
-from edgeverify_export.measuring.evaluate import read_photos
 from edgeverify_export.model.recipe import Expert, Recipe
 from edgeverify_export.model.spaces import Space, View
 from edgeverify_export.networks.extractor import build_extractor
 from edgeverify_export.rates import Trials
 from edgeverify_export.reports.pages import claim_folder
-from edgeverify_export.study.experiment import Findings, Group, Result, has_client_thresholds, run_experiment
+from edgeverify_export.study.experiment import Findings, Group, has_client_thresholds, run_experiment
 from edgeverify_export.study.grid import Grid, Setup
 from edgeverify_export.study.page import write_page
-from edgeverify_export.study.protocols import (
-    BANCA,
-    GROUPS,
-    MOST_CLIENTS,
-    PLAIN,
-    Part,
-    assign_people,
-    is_attack,
-    manifest_of,
-    parts_of,
-)
+from edgeverify_export.study.protocols import BANCA, GROUPS, MOST_CLIENTS, PLAIN, assign_people, manifest_of, parts_of
+from edgeverify_export.study.results import Study
 
 COLUMNS = (
     "protocol",
@@ -52,15 +45,6 @@ COLUMNS = (
     "frr",
     "ter",
 )
-
-
-@dataclass
-class Study:
-    rows: dict[tuple[str, str, Setup, str], Result] = field(default_factory=dict)
-    """By protocol, registration, setup and kind of threshold."""
-    notes: list[str] = field(default_factory=list)
-    best: Setup | None = None
-    command: str = ""
 
 
 def run_study(data: Path, train: Sequence[Path], folder: Path, grid: Grid, models: Path | None) -> Study:
@@ -107,7 +91,7 @@ def run_study(data: Path, train: Sequence[Path], folder: Path, grid: Grid, model
     return study
 
 
-def _supported(grid: Grid, rows: list[Row], notes: list[str]) -> dict[str, tuple[Part, Part]]:
+def _supported(grid: Grid, rows: list[Row], notes: list[str]) -> dict[str, tuple[Division, Division]]:
     outcomes = {protocol: parts_of(protocol, rows) for protocol in grid.protocols or BANCA}
     if not grid.protocols and all(isinstance(outcome, str) for outcome in outcomes.values()):
         outcomes[PLAIN] = parts_of(PLAIN, rows)
@@ -122,7 +106,7 @@ def _supported(grid: Grid, rows: list[Row], notes: list[str]) -> dict[str, tuple
 def build_groups(
     extractor: Bundle,
     spaces: Mapping[View, Space],
-    protocols: Mapping[str, tuple[Part, Part]],
+    protocols: Mapping[str, tuple[Division, Division]],
     marked: bool,
     notes: list[str],
 ) -> dict[str, tuple[Group, Group]]:
@@ -138,7 +122,7 @@ def build_groups(
     if missed := np.sum(~samples.found) + np.sum(~probes.found):
         notes.append(f"{missed} pictures show no usable face; those that are probes count as rejections")
 
-    def group(part: Part) -> Group:
+    def group(part: Division) -> Group:
         values = []
         for person, rows in part.enrolment.items():
             if not (found := [sample_at[row.path] for row in rows if samples.found[sample_at[row.path]]]):
@@ -161,7 +145,7 @@ def build_groups(
     return groups
 
 
-def _write_scores(path: Path, findings: Findings, groups: Sequence[Group], parts: Sequence[Part]) -> None:
+def _write_scores(path: Path, findings: Findings, groups: Sequence[Group], parts: Sequence[Division]) -> None:
     arrays = dict(findings.scores)
     for name, group, part in zip(GROUPS, groups, parts, strict=True):
         arrays[f"{name}/probes"] = np.array([str(row.path) for row in part.probes])

@@ -10,15 +10,15 @@ from edgeverify.base.arrays import Array, Image, Network
 from edgeverify.face.register import MEAN_FACE, Face
 from edgeverify_export.data.degrade import degrade
 from edgeverify_export.graphs.channels import LEARNED_CROP as CROP
+from edgeverify_export.graphs.channels import SFACE_CROP
 from edgeverify_export.graphs.tensor import Graph, deviation, mean
-from edgeverify_export.networks import sface
 from edgeverify_export.training.layers import Conv, as_batch, optimise, residual, translate
 from edgeverify_export.training.material import Example, draw, shaken
 
 BATCH = 64
 _KEPT_SIDE = 84
 """The lessons are kept in memory at this size."""
-_KEPT_FACE = Face((MEAN_FACE + 0.5) * _KEPT_SIDE / sface.CROP.width - 0.5)
+_KEPT_FACE = Face((MEAN_FACE + 0.5) * _KEPT_SIDE / SFACE_CROP.width - 0.5)
 
 
 def _network() -> nn.Sequential:
@@ -32,7 +32,7 @@ def _smooth_noise(random: np.random.Generator, cells: tuple[int, int]) -> Array:
 
 def _invented_face(examples: list[Example], random: np.random.Generator) -> Image:
     """Nobody real: parts of two people, in new proportions. A few thousand people alone would be learnt by heart."""
-    first, second = (sface.CROP.cut(each.image, each.face.points) for each in (draw(examples, random) for _ in "ab"))
+    first, second = (SFACE_CROP.cut(each.image, each.face.points) for each in (draw(examples, random) for _ in "ab"))
     second = (second * (first[40:95, 30:82].mean((0, 1)) / (second[40:95, 30:82].mean((0, 1)) + 1))).clip(0, 255)
     field = _smooth_noise(random, (5, 3))
     share = (1 + np.tanh((field + field[:, ::-1]) * random.uniform(0.3, 1.5)))[..., None] / 2
@@ -49,7 +49,7 @@ def _lessons(examples: list[Example], teacher: Network, count: int, random: np.r
     targets = np.empty((len(crops), 128), np.float32)
     for index in trange(len(crops), desc="lessons", mininterval=10):
         real = examples[index] if index < len(examples) else None
-        crop = sface.CROP.cut(real.image, real.face.points) if real else _invented_face(examples, random)
+        crop = SFACE_CROP.cut(real.image, real.face.points) if real else _invented_face(examples, random)
         crops[index] = cv2.resize(crop, (_KEPT_SIDE, _KEPT_SIDE), interpolation=cv2.INTER_AREA)
         targets[index] = teacher(image=crop[None])[0][0]
     targets /= np.linalg.norm(targets, axis=1, keepdims=True)
