@@ -8,6 +8,7 @@ from edgeverify.base.errors import EdgeVerifyError
 if TYPE_CHECKING:
     from edgeverify.verifier import Verifier
 
+__version__ = "0.2.0"
 __all__ = ["Decision", "EdgeVerifyError", "Match", "Outcome", "Verifier"]
 
 

@@ -6,6 +6,7 @@ import unicodedata
 
 import numpy as np
 import pytest
+from typer.main import get_command
 
 from edgeverify import Match, Verifier
 from edgeverify.base.errors import InputError
@@ -198,5 +199,5 @@ def test_every_command_option_and_setting_is_documented():
             yield f"{path} {name}"
             yield from words(child, f"{path} {name}")
 
-    wanted = [*words(app, "edgeverify"), *(f"`{name}`" for name in PARSERS)]
+    wanted = [*words(get_command(app), "edgeverify"), *(f"`{name}`" for name in PARSERS)]
     assert [word for word in wanted if word not in page] == []

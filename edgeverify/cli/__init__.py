@@ -3,15 +3,18 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
-import click
+import typer
+import typer.main
 
+from edgeverify import __version__
 from edgeverify.base.decision import Outcome
 from edgeverify.base.errors import NoFaceError, UnknownPersonError, UsageError, explain
-from edgeverify.cli import board, door, options, people, records, workstation
-from edgeverify.cli.output import WarningPrinter, note
+from edgeverify.cli import bundles, cards, check, diagnostics, door, enroll, log, options, people, transfer, workstation
+from edgeverify.cli.output import WarningPrinter, note, say
 
 USAGE, INTERRUPTED = 2, 130
 _EXIT_CODES: dict[type, int] = {
@@ -21,33 +24,64 @@ _EXIT_CODES: dict[type, int] = {
 }
 
 
-@click.group(invoke_without_command=True)
-@options.home
-@click.pass_context
-def app(context: click.Context, home: str | None) -> None:
+_START, _PEOPLE, _DOOR, _BUNDLES, _TRYING = "Start here", "People", "The door", "Bundles and studies", "Trying it out"
+app = typer.Typer()
+
+
+def _show_version(context: typer.Context, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
+        say(f"edgeverify {__version__}")
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True)
+def _before_any_command(
+    context: typer.Context,
+    home: options.Home = None,
+    _version: Annotated[
+        bool, typer.Option("--version", is_eager=True, callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
     """Verify faces on a small board. Start with: edgeverify enroll, then: edgeverify check"""
     options.shared_home.set(home)
     if context.invoked_subcommand not in ("export", "study"):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Only fitting uses its threads, which spin as they start.
     if context.invoked_subcommand is None:
-        print(context.get_help())
-        context.exit(USAGE)
+        context.get_help()  # It prints the page itself.
+        raise typer.Exit(USAGE)
 
 
-def _group(name: str, help_text: str, *commands: click.Command) -> click.Group:
-    return click.Group(name, commands, help=help_text, no_args_is_help=False)
+def _add_group(name: str, task: str, summary: str, commands: dict[str, Callable[..., None]]) -> None:
+    group = typer.Typer(help=summary)
+    for verb, command in commands.items():
+        group.command(verb)(command)
+    app.add_typer(group, name=name, rich_help_panel=task)
 
 
-for command in (
-    *(people.enroll, board.check, records.list_people, records.remove, records.unlock, records.log),
-    *(door.serve, door.doctor, door.relay_off, board.bench, board.demo),
-    *(workstation.export, workstation.evaluate, workstation.study),
-    _group("bundle", "Install or show the bundle.", records.install_bundle, records.show_bundle),
-    _group("card", "Give or withdraw cards.", people.add_card, people.remove_card),
-    _group("people", "Carry people between stores.", people.export_people, people.import_people),
-):
-    command.short_help = (command.help or "").splitlines()[0]  # Or it would be cut off at the margin.
-    app.add_command(command)
+app.command(rich_help_panel=_START)(enroll.enroll)
+app.command(rich_help_panel=_START, add_help_option=False)(check.check)
+app.command("list", rich_help_panel=_PEOPLE)(people.list_people)
+app.command(rich_help_panel=_PEOPLE)(people.remove)
+app.command(rich_help_panel=_DOOR)(door.serve)
+app.command(rich_help_panel=_DOOR)(diagnostics.doctor)
+app.command(rich_help_panel=_DOOR)(log.log)
+app.command(rich_help_panel=_DOOR)(people.unlock)
+app.command(rich_help_panel=_DOOR)(door.relay_off)
+app.command(rich_help_panel=_BUNDLES)(workstation.export)
+app.command(rich_help_panel=_BUNDLES)(workstation.evaluate)
+app.command(rich_help_panel=_BUNDLES)(workstation.study)
+app.command(rich_help_panel=_TRYING)(diagnostics.demo)
+app.command(rich_help_panel=_TRYING)(diagnostics.bench)
+_add_group("card", _PEOPLE, "Give or withdraw cards.", {"add": cards.add_card, "remove": cards.remove_card})
+_add_group(
+    "people",
+    _PEOPLE,
+    "Carry people between stores.",
+    {"export": transfer.export_people, "import": transfer.import_people},
+)
+_add_group(
+    "bundle", _BUNDLES, "Install or show the bundle.", {"install": bundles.install_bundle, "show": bundles.show_bundle}
+)
 
 
 def run(arguments: list[str]) -> int:
@@ -55,16 +89,18 @@ def run(arguments: list[str]) -> int:
     logger, printer = logging.getLogger("edgeverify"), WarningPrinter()
     logger.addHandler(printer)
     try:
-        code = app.main(arguments, "edgeverify", standalone_mode=False) or 0
+        code = typer.main.get_command(app).main(arguments, "edgeverify", standalone_mode=False) or 0
         sys.stdout.flush()
         return code
-    except (KeyboardInterrupt, click.Abort):
+    except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
-    except click.UsageError as error:
-        where = error.ctx.command_path if error.ctx else "edgeverify"
-        note(f"error: {error.format_message().rstrip('.')}; see: {where} --help")
+    except typer.TyperException as error:
+        where = context.command_path if (context := getattr(error, "ctx", None)) else "edgeverify"
+        note(f"error: {error.format_message().rstrip('.?')}; see: {where} --help")
         return USAGE
-    except (BrokenPipeError, SystemExit):  # Whoever read the output has gone.
+    except SystemExit as stop:  # How typer ends shell completion, which must never pass for an accept.
+        return 0 if stop.code == 0 and "check" not in arguments else Outcome.ERROR.exit_code
+    except BrokenPipeError:  # Whoever read the output has gone.
         return Outcome.ERROR.exit_code
     except Exception as error:
         note(f"error: {explain(error)}")

@@ -1,21 +1,16 @@
-"""Running a door, and finding out why it doesn't."""
+"""Running a door."""
 
 import os
 import pwd
 import signal
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from click import command, option
-from click.exceptions import Exit
+from typer import Option
 
-from edgeverify.base.decision import Outcome
-from edgeverify.base.errors import StoreError
-from edgeverify.base.names import without_secrets
-from edgeverify.base.settings import FROM_ENVIRONMENT, PARSERS, Settings
+from edgeverify.base.settings import FROM_ENVIRONMENT, Settings
 from edgeverify.cli import options
-from edgeverify.cli.output import note, say, say_json, say_table
+from edgeverify.cli.output import say, say_json
 
 
 def _become_owner(settings: Settings) -> None:
@@ -29,13 +24,13 @@ def _become_owner(settings: Settings) -> None:
         os.setuid(place.st_uid)
 
 
-@command
-@options.device
-@options.rotation
-@option("--reader", metavar="SPEC", help="stdin, /dev/input/NAME or /dev/ttyUSB0@9600.")
-@option("--walk-up", is_flag=True, help="Start an attempt for each face that comes and stays.")
-@options.home
-def serve(walk_up: bool, **given: Any) -> None:
+def serve(
+    device: options.Device = None,
+    rotation: options.Rotation = None,
+    reader: Annotated[str | None, Option(metavar="SPEC", help="stdin, /dev/input/NAME or /dev/ttyUSB0@9600.")] = None,
+    walk_up: Annotated[bool, Option("--walk-up", help="Start an attempt for each face that comes and stays.")] = False,
+    home: options.Home = None,
+) -> None:
     """Run the door: keep the camera and models warm, and print events as JSON.
 
     \b
@@ -48,7 +43,9 @@ def serve(walk_up: bool, **given: Any) -> None:
     from edgeverify.verifier import Verifier
 
     environment = set(FROM_ENVIRONMENT) - {"fmr", "liveness"}
-    settings = options.settings_from(environment=environment, walk_up=walk_up or None, **given)
+    settings = options.settings_from(
+        home, environment, device=device, rotation=rotation, reader=reader, walk_up=walk_up or None
+    )
     _become_owner(settings)
 
     def emit(event: dict[str, Any]) -> None:
@@ -62,9 +59,7 @@ def serve(walk_up: bool, **given: Any) -> None:
         service.run()
 
 
-@command("relay-off")
-@options.home
-def relay_off(home: str | None) -> None:
+def relay_off(home: options.Home = None) -> None:
     """Switch the relay off. systemd runs this after the service stops, however it stopped.
 
     \b
@@ -77,40 +72,3 @@ def relay_off(home: str | None) -> None:
     if settings.relay:
         Relay(settings.relay, settings.relay_active_low, settings.pulse).close()
     say(f"the relay {settings.relay} is off" if settings.relay else "no relay is set")
-
-
-@command
-@option("--snapshot", metavar="FILE", type=options.PATH, help="For what the camera sees.  [default: doctor.jpg]")
-@option("--turn", is_flag=True, help="Also try the head turn.")
-@options.device
-@options.rotation
-@options.timeout
-@options.home
-def doctor(snapshot: Path | None, turn: bool, **given: Any) -> None:
-    """Check the bundle, store, permissions, camera, light and face size, and say how to fix each fault.
-
-    \b
-    edgeverify doctor
-    edgeverify doctor --turn
-    """
-    from edgeverify.diagnostics.doctor import examine
-
-    settings = options.settings_from(**given)
-    if settings.home.is_file():
-        raise StoreError(f"{settings.home} is a file; give a folder as the store")
-    rows = [["setting", "value", "from"]]
-    for name in PARSERS:
-        value = getattr(settings, name)
-        shown = (
-            " ".join(value) if isinstance(value, tuple) else str(value).lower() if isinstance(value, bool) else value
-        )
-        rows.append(
-            [name, "-" if shown in (None, "") else without_secrets(str(shown)), settings.sources.get(name, "default")]
-        )
-    say_table(rows)
-    say()
-    healthy = True
-    for finding in examine(settings, snapshot, turn, note):
-        say(f"{finding.level:<5}  {finding.part:<11}  {without_secrets(finding.text)}")
-        healthy &= finding.level != "fault"
-    raise Exit(0 if healthy else Outcome.ERROR.exit_code)

@@ -1,42 +1,64 @@
 """Options that several commands take."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import click
-from click import argument, option
+from typer import Argument, Option
 
 from edgeverify.base.errors import UsageError
 from edgeverify.base.names import clean_name
-from edgeverify.base.settings import FROM_ENVIRONMENT, Settings, load_settings
+from edgeverify.base.settings import FROM_ENVIRONMENT, Settings, load_settings, parse_setting
 from edgeverify.capture.files import is_media
 from edgeverify.store.people import Store
 
-PATH = click.Path(readable=False, path_type=Path)
-"""Not checked by click: a file's fault is reported where it is read, as an error and not as wrong usage."""
 
-home = option("--home", metavar="DIR", help="The store's folder.")
-models = option("--models", metavar="DIR", help="A folder with YuNet and SFace, instead of their hub.")
-as_json = option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
-camera = option("--camera", is_flag=True, help="Use the camera, as when no PATH is given.")
-device = option("--device", metavar="SPEC", help="An index, a /dev path, pi, a stream URL or a video file.")
-rotation = option("--rotation", metavar="DEGREES", help="Turn the camera's frames clockwise: 90, 180 or 270.")
-fmr = option("--fmr", metavar="RATE", help="The false match rate, from 1e-5 to 1e-2.  [default: 1e-4]")
-timeout = option("--timeout", metavar="S", help="Seconds allowed, opening the camera included.")
-name = argument("name", required=False)
-paths = argument("paths", metavar="[PATH]...", nargs=-1)
+def setting(name: str) -> Callable[[str], Any]:
+    """Reads an option as config.toml's setting of that name is read, with the same message for a wrong value."""
+    return lambda text: parse_setting(name, text, f"--{name}")
 
-shared_home: ContextVar[str | None] = ContextVar("home", default=None)
+
+def path_option(*names: str, metavar: str = "FILE", help: str) -> Any:
+    # Not checked by typer: a file's fault is reported where it is read, as an error and not as wrong usage.
+    return Option(*names, metavar=metavar, help=help, readable=False)
+
+
+def path_argument(metavar: str, help: str) -> Any:
+    return Argument(metavar=metavar, help=help, readable=False)
+
+
+Home = Annotated[Path | None, Option(metavar="DIR", parser=setting("home"), help="The store's folder.")]
+Models = Annotated[
+    Path | None, Option(metavar="DIR", parser=setting("models"), help="A folder with the models, instead of their hub.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
+Camera = Annotated[bool, Option("--camera", help="Use the camera, as when no PATH is given.")]
+Device = Annotated[str | None, Option(metavar="SPEC", help="An index, a /dev path, pi, a stream URL or a video file.")]
+Rotation = Annotated[
+    int | None,
+    Option(metavar="DEGREES", parser=setting("rotation"), help="Turn the camera's frames clockwise: 90, 180 or 270."),
+]
+Fmr = Annotated[
+    float | None,
+    Option(metavar="RATE", parser=setting("fmr"), help="The false match rate, from 1e-5 to 1e-2; by default 1e-4."),
+]
+Timeout = Annotated[
+    float | None, Option(metavar="S", parser=setting("timeout"), help="Seconds allowed, opening the camera included.")
+]
+Name = Annotated[str, Argument(metavar="NAME", help="The person.")]
+OptionalName = Annotated[str | None, Argument(metavar="NAME", help="The person.")]
+Paths = Annotated[list[str] | None, Argument(metavar="[PATH]...", help="Photos, videos or folders of them.")]
+
+shared_home: ContextVar[Path | None] = ContextVar("home", default=None)
 """A --home given before the command's name."""
 
 
-def settings_from(home: str | None, environment: Collection[str] = FROM_ENVIRONMENT, **options: Any) -> Settings:
+def settings_from(home: Path | None, environment: Collection[str] = FROM_ENVIRONMENT, **options: Any) -> Settings:
     return load_settings(home=shared_home.get() if home is None else home, environment=environment, **options)
 
 
-def store_from(home: str | None) -> Store:
+def store_from(home: Path | None) -> Store:
     settings = settings_from(home)
     return Store(settings.home, settings.key_file)
 
@@ -47,10 +69,10 @@ def person_name(name: str) -> str:
     return clean_name(name)
 
 
-def one_source(paths: Sequence[str], camera: bool, device: str | None) -> list[Path]:
+def one_source(paths: Sequence[str] | None, camera: bool, device: str | None) -> list[Path]:
     """The files; none means the camera."""
     if paths and (camera or device is not None):
         raise UsageError("both files and the camera were given; use one or the other")
-    if "" in paths:
+    if paths and "" in paths:
         raise UsageError("a PATH is empty; give a photo, a video or a folder")
-    return [Path(path) for path in paths]
+    return [Path(path) for path in paths or ()]

@@ -1,5 +1,6 @@
-"""Printing. Whatever a name or a path holds, it stays one line of plain text."""
+"""Printing and asking. Whatever a name or a path holds, it stays one line of plain text."""
 
+import getpass
 import json
 import logging
 import sys
@@ -21,6 +22,11 @@ def note(line: str) -> None:
     """A hint, a warning or an error, on standard error."""
     with suppress(OSError):
         print(printable(without_secrets(line)), file=sys.stderr, flush=True)
+
+
+def read_secret(prompt: str) -> str:
+    """A line of standard input, which a terminal doesn't show."""
+    return getpass.getpass(prompt) if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
 
 
 def say_json(value: Any) -> None:

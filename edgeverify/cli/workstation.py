@@ -1,11 +1,10 @@
 """The commands that need the `export` extra."""
 
 import shlex
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from click import IntRange, argument, command, option
+from typer import Option
 
 from edgeverify.base.errors import InputError
 from edgeverify.base.extras import needs_extra
@@ -13,21 +12,23 @@ from edgeverify.base.names import first_few
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, say, say_json, say_names, say_table
 
-_data = argument("data", type=options.PATH)
-_train = option("--train", metavar="DATA", type=options.PATH, multiple=True, help="Data to fit on; can be repeated.")
-_narrowing = partial(option, metavar="NAME", multiple=True, help="Only this one; can be repeated.")
+Data = Annotated[Path, options.path_argument("DATA", "A folder of one folder per person, or a CSV manifest.")]
+Train = Annotated[list[Path] | None, options.path_option(metavar="DATA", help="Data to fit on; can be repeated.")]
+Narrowing = Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; can be repeated.")]
 
 
-@command
-@option("--output", "-o", metavar="FILE", type=options.PATH, required=True, help="The bundle to write.")
-@option("--recipe", metavar="NAME|FILE", default="neural", help="neural, which is the default, classic or a TOML file.")
-@_train
-@option("--calibrate", metavar="DATA", type=options.PATH, help="Move only the thresholds, for this site.")
-@option("--people", metavar="DATA", type=options.PATH, help="Include these people's templates.")
-@options.models
-@options.home
 def export(
-    output: Path, recipe: str, train: tuple[Path, ...], calibrate: Path | None, people: Path | None, **given: Any
+    output: Annotated[Path, options.path_option("--output", "-o", help="The bundle to write.")],
+    recipe: Annotated[str, Option(metavar="NAME|FILE", help="neural, classic or a TOML file.")] = "neural",
+    train: Train = None,
+    calibrate: Annotated[
+        Path | None, options.path_option(metavar="DATA", help="Move only the thresholds, for this site.")
+    ] = None,
+    people: Annotated[
+        Path | None, options.path_option(metavar="DATA", help="Include these people's templates.")
+    ] = None,
+    models: options.Models = None,
+    home: options.Home = None,
 ) -> None:
     """Write a bundle for a board: a shipped fit, or a recipe fitted on your data.
 
@@ -39,7 +40,8 @@ def export(
     with needs_extra("export", "export"):
         from edgeverify_export.commands.export import export_bundle
 
-    bundle = export_bundle(output, recipe, train, calibrate, people, options.settings_from(**given).models)
+    settings = options.settings_from(home, models=models)
+    bundle = export_bundle(output, recipe, train or (), calibrate, people, settings.models)
     say(f"wrote {output}: {bundle.name}, {output.stat().st_size / 1e6:.1f} MB")
     say_names("with the templates of", list(bundle.people()))
     if bundle.manifest.research:
@@ -49,30 +51,25 @@ def export(
         say(f"on the board, run: edgeverify bundle install {shlex.quote(output.name)}")
 
 
-@command
-@_data
-@option("--bundle", metavar="FILE", help="Or neural or classic.  [default: the installed one]")
-@option("--split", metavar="NAME", help="Only the manifest's rows of this split.")
-@option("--enroll", metavar="N", type=IntRange(1), help="Pictures to enrol; otherwise the first session, or 3.")
-@option("--by", metavar="COLUMN", multiple=True, help="Also give the rates for each value of it.")
-@option("--report", metavar="DIR", type=options.PATH, help="Write index.html, with histograms and DET.")
-@options.fmr
-@options.as_json
-@options.models
-@options.home
 def evaluate(
-    data: Path,
-    bundle: str | None,
-    split: str | None,
-    enroll: int | None,
-    by: tuple[str, ...],
-    report: Path | None,
-    as_json: bool,
-    **given: Any,
+    data: Data,
+    bundle: Annotated[
+        str | None, Option(metavar="FILE", help="Or neural or classic; by default the installed one.")
+    ] = None,
+    split: Annotated[str | None, Option(metavar="NAME", help="Only the manifest's rows of this split.")] = None,
+    enroll: Annotated[
+        int | None, Option(metavar="N", min=1, help="Pictures to enrol; otherwise the first session, or 3.")
+    ] = None,
+    by: Annotated[list[str] | None, Option(metavar="COLUMN", help="Also give the rates for each value of it.")] = None,
+    report: Annotated[
+        Path | None, options.path_option(metavar="DIR", help="Write index.html, with histograms and DET.")
+    ] = None,
+    fmr: options.Fmr = None,
+    as_json: options.Json = False,
+    models: options.Models = None,
+    home: options.Home = None,
 ) -> None:
     """Measure a bundle on your people and your camera. The store is not changed.
-
-    DATA is a folder of one folder per person, or a CSV manifest.
 
     \b
     edgeverify evaluate site/
@@ -86,9 +83,9 @@ def evaluate(
     from edgeverify.enrolling.install import find_bundle, first_bundle
     from edgeverify.store.people import Store
 
-    settings = options.settings_from(**given)
+    settings = options.settings_from(home, fmr=fmr, models=models)
     rows = read_photos(data, split)
-    columns = [evaluation.find_column(rows, name) for name in by]
+    columns = [evaluation.find_column(rows, name) for name in by or ()]
     if report:
         claim_folder(report)
     with Store(settings.home) as store:
@@ -138,23 +135,19 @@ def _print_evaluation(summary: dict[str, Any], data: Path) -> None:
         )
 
 
-@command
-@_data
-@option("--report", metavar="DIR", type=options.PATH, required=True, help="For index.html, results.csv and best.toml.")
-@_train
-@_narrowing("--protocol", "protocols")
-@_narrowing("--channel", "channels")
-@_narrowing("--space", "spaces")
-@_narrowing("--measure", "measures")
-@_narrowing("--fusion", "fusions")
-@options.models
-@options.home
 def study(
-    data: Path, report: Path, train: tuple[Path, ...], models: str | None, home: str | None, **names: tuple[str, ...]
+    data: Data,
+    report: Annotated[Path, options.path_option(metavar="DIR", help="For index.html, results.csv and best.toml.")],
+    train: Train = None,
+    protocol: Narrowing = None,
+    channel: Narrowing = None,
+    space: Narrowing = None,
+    measure: Narrowing = None,
+    fusion: Narrowing = None,
+    models: options.Models = None,
+    home: options.Home = None,
 ) -> None:
     """Run the papers' experiments: every measure, fusion rule and pixel channel.
-
-    DATA is a folder of one folder per person, or a CSV manifest.
 
     \b
     edgeverify study people/ --report report/
@@ -164,8 +157,8 @@ def study(
         from edgeverify_export.study.grid import Grid
         from edgeverify_export.study.run import run_study
 
-    grid = Grid.narrowed(**names)
-    result = run_study(data, train, report, grid, options.settings_from(home, models=models).models)
+    grid = Grid.narrowed(protocol or (), channel or (), space or (), measure or (), fusion or ())
+    result = run_study(data, train or (), report, grid, options.settings_from(home, models=models).models)
     for line in result.notes:
         note(line)
     if not result.rows:
