@@ -1,8 +1,9 @@
-"""Card readers, the GPIO line and the socket's requests, each on its own."""
+"""Card readers, the lock, events and the socket's requests, each on its own."""
 
 import json
 import os
 import queue
+import threading
 import time
 from contextlib import closing, suppress
 from types import SimpleNamespace
@@ -15,8 +16,10 @@ from hypothesis import strategies as st
 
 from edgeverify.base.errors import DoorError, UsageError
 from edgeverify.door.control.protocol import parse_request
+from edgeverify.door.events import MOST_QUEUED, Events, Fault
 from edgeverify.door.inputs.readers import KEY_EVENT, Reader, typed
-from edgeverify.door.outputs import lines as relay
+from edgeverify.door.lock import Lock
+from edgeverify.door.outputs import lines
 
 
 def test_a_keyboard_reader_counts_presses_only():
@@ -64,8 +67,8 @@ def test_the_gpio_line_is_found_by_name_and_claimed_off(monkeypatch, active_low)
             return SimpleNamespace(set_value=lambda _, value: values.append(value), release=lambda: None)
 
     monkeypatch.setattr(gpiod, "Chip", Chip)
-    monkeypatch.setattr(relay, "gpio_chips", lambda: ["first", "second"])
-    with closing(relay.Relay("GPIO17", active_low, 0.3)) as switch:
+    monkeypatch.setattr(lines, "gpio_chips", lambda: ["first", "second"])
+    with closing(Lock(lines.open_line("GPIO17", active_low), 0.3)) as switch:
         off = gpiod.LineSettings(direction=Direction.OUTPUT, active_low=active_low, output_value=Value.INACTIVE)
         assert (claimed, values) == ({"GPIO17": off}, [])
         switch.pulse()
@@ -73,7 +76,29 @@ def test_the_gpio_line_is_found_by_name_and_claimed_off(monkeypatch, active_low)
         time.sleep(1)
         assert values == [Value.ACTIVE, Value.INACTIVE]
     with pytest.raises(DoorError, match="no GPIO line is named GPIO99"):
-        relay.Relay("GPIO99", active_low, 1)
+        lines.open_line("GPIO99", active_low)
+
+
+def test_the_lock_opens_once_for_many_threads_and_shuts_by_itself():
+    levels = queue.Queue()
+    with closing(Lock(SimpleNamespace(set=levels.put, close=lambda: None), 1)) as lock:
+        for _ in range(8):
+            threading.Thread(target=lock.pulse).start()
+        assert [levels.get(timeout=10), levels.get(timeout=10)] == [True, False]
+    with pytest.raises(DoorError, match="stopping"):
+        lock.pulse()
+
+
+def test_a_stuck_sink_keeps_only_the_latest_events_and_delays_no_other():
+    stuck, slow, prompt = threading.Event(), [], queue.Queue()
+    with closing(Events()) as events:
+        events.subscribe(lambda event: stuck.wait(20) and slow.append(event.part))
+        events.subscribe(prompt.put)
+        for number in range(3 * MOST_QUEUED):
+            events.publish(Fault(part=str(number), reason=""))
+            assert prompt.get(timeout=10).part == str(number)
+        stuck.set()
+    assert len(slow) <= MOST_QUEUED + 1 and slow[-1] == str(number)
 
 
 values = st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=4) | st.lists(st.none(), max_size=1)

@@ -1,16 +1,21 @@
 """Running a door."""
 
+import json
 import os
 import pwd
 import signal
+import sys
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from edgeverify.base.settings import FROM_ENVIRONMENT, Settings
 from edgeverify.cli import options
-from edgeverify.cli.output import say, say_json
+from edgeverify.cli.output import say
+
+if TYPE_CHECKING:
+    from edgeverify.door.events import Event
 
 
 def _become_owner(settings: Settings) -> None:
@@ -22,6 +27,12 @@ def _become_owner(settings: Settings) -> None:
         os.setgroups(groups)
         os.setgid(place.st_gid)
         os.setuid(place.st_uid)
+
+
+def _print_event(event: "Event") -> None:
+    # Not through sys.stdout: if nobody reads, this thread would hold its lock, and the program could never exit.
+    with suppress(OSError), open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        output.write(json.dumps(event.to_json()).encode() + b"\n")
 
 
 def serve(
@@ -39,7 +50,7 @@ def serve(
 
     The rate, liveness, relay and commands of door attempts come from config.toml alone.
     """
-    from edgeverify.door.service import DoorService
+    from edgeverify.door.assembly import assembled
     from edgeverify.verifier import Verifier
 
     environment = set(FROM_ENVIRONMENT) - {"fmr", "liveness"}
@@ -48,12 +59,7 @@ def serve(
     )
     _become_owner(settings)
 
-    def emit(event: dict[str, Any]) -> None:
-        with suppress(OSError):  # A full disk or a closed pipe under the events must not stop the door.
-            say_json(event)
-
-    with Verifier(settings) as verifier:
-        service = DoorService(verifier, emit)
+    with Verifier(settings) as verifier, assembled(verifier, _print_event) as service:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: service.stop())
         service.run()
@@ -65,10 +71,10 @@ def relay_off(home: options.Home = None) -> None:
     \b
     edgeverify relay-off
     """
-    from edgeverify.door.outputs.lines import Relay
+    from edgeverify.door.outputs.lines import open_line
 
     settings = options.settings_from(home)
     _become_owner(settings)
     if settings.relay:
-        Relay(settings.relay, settings.relay_active_low, settings.pulse).close()
+        open_line(settings.relay, settings.relay_active_low).close()
     say(f"the relay {settings.relay} is off" if settings.relay else "no relay is set")

@@ -12,7 +12,7 @@ from edgeverify.base.decision import Decision
 from edgeverify.base.errors import CameraError, DoorError
 from edgeverify.base.settings import Settings
 from edgeverify.base.typed import from_json
-from edgeverify.door.control.protocol import SOCKET, Event, device_identity, encode, socket_address
+from edgeverify.door.control.protocol import SOCKET, Message, device_identity, encode, socket_address
 
 if TYPE_CHECKING:
     from edgeverify.capture.frames import Frame, FrameSource
@@ -23,7 +23,7 @@ _GRACE = 2.0
 class ServiceClient:
     """Speaks to the service of one store."""
 
-    def __init__(self, home: Path, status: Event) -> None:
+    def __init__(self, home: Path, status: Message) -> None:
         self._home, self.status = home, status
         self.name = f"{status.get('camera')} (through the service)"
 
@@ -64,7 +64,7 @@ class ServiceClient:
             raise CameraError(event["reason"])
 
 
-def _events(home: Path, request: dict[str, Any], patience: float) -> Generator[Event, None, None]:
+def _events(home: Path, request: dict[str, Any], patience: float) -> Generator[Message, None, None]:
     """Never ends by itself: the caller stops at the event that it is waiting for."""
     try:
         with socket.socket(socket.AF_UNIX) as connection, socket_address(home) as address:

@@ -1,20 +1,18 @@
 """The service's private Unix socket."""
 
-import fcntl
-import os
 import socket
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
 from pathlib import Path
 
 from edgeverify.base.decision import Decision
-from edgeverify.base.disk import open_private
-from edgeverify.base.errors import DoorError, UsageError
+from edgeverify.base.errors import DoorError, EdgeVerifyError, UsageError
+from edgeverify.capture.frames import Frame
 from edgeverify.door.control.protocol import (
     MAX_REQUEST_BYTES,
     SOCKET,
-    Event,
+    Message,
     Request,
     encode,
     parse_request,
@@ -31,14 +29,27 @@ class Caller:
     def __init__(self, connection: socket.socket) -> None:
         self._connection, self.gone = connection, False
 
-    def send(self, event: Event, payload: bytes = b"") -> None:
+    def send(self, message: Message, payload: bytes = b"") -> None:
         if not self.gone:
             try:
                 # Events are far smaller than the socket's buffer, so only frames ever have to wait.
                 self._connection.settimeout(_PATIENCE if payload else 0)
-                self._connection.sendall(encode(event) + payload)
+                self._connection.sendall(encode(message) + payload)
             except OSError:
                 self.close()
+
+    def send_frames(self, frames: Generator[Frame, None, None]) -> None:
+        """For `enroll`, `doctor` or `bench`, which borrow the camera."""
+        try:
+            with closing(frames):
+                for frame in frames:
+                    header = {"time": frame.time, "shape": frame.image.shape, "bytes": frame.image.size}
+                    self.send({"event": "frame"} | header, frame.image.tobytes())
+                    if self.gone:
+                        return
+            self.send({"event": "end"})
+        except EdgeVerifyError as error:
+            self.refuse(error)
 
     def refuse(self, error: Exception) -> None:
         self.send({"event": "result"} | Decision.error(error).to_json())
@@ -51,14 +62,8 @@ class Caller:
 
 class Listener:
     def __init__(self, home: Path) -> None:
-        """Claims the store: there is one service to each."""
+        """Only for the service that has claimed the store."""
         self._home, self._room = home, threading.BoundedSemaphore(_MOST_UNREAD)
-        self._lock = open_private(home / "door.lock", os.O_RDONLY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._lock)
-            raise DoorError(f"a service already runs on {home}; stop it first") from None
         self._socket = socket.socket(socket.AF_UNIX)
 
     def start(self, on_request: Callable[[Request, Caller], None]) -> None:
@@ -94,4 +99,3 @@ class Listener:
             self._socket.shutdown(socket.SHUT_RDWR)
         self._socket.close()
         (self._home / SOCKET).unlink(missing_ok=True)
-        os.close(self._lock)

@@ -14,7 +14,7 @@ from edgeverify.base.settings import LivenessMode, parse_setting
 
 SOCKET = "door.sock"
 MAX_REQUEST_BYTES = 8192
-Event = dict[str, Any]
+Message = dict[str, Any]
 
 # A request that can open the door carries no setting: those are config.toml's alone.
 _FIELDS = {
@@ -37,7 +37,7 @@ class Request:
     timeout: float | None = None
 
 
-def encode(message: dict[str, Any]) -> bytes:
+def encode(message: Message) -> bytes:
     return json.dumps(message).encode() + b"\n"
 
 

@@ -7,6 +7,7 @@ import select
 import struct
 import termios
 import threading
+import time
 import tty
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ KEY_EVENT = struct.Struct("llHHi")
 _GRAB, _KEY, _PRESSED = 0x40044590, 1, 1
 _ROWS = {2: "1234567890-", 16: "QWERTYUIOP", 28: "\n", 30: "ASDFGHJKL", 44: "ZXCVBNM", 71: "789-456+1230", 96: "\n"}
 _KEYS = {first + index: key for first, row in _ROWS.items() for index, key in enumerate(row)}
+_RESTING = 1.0
+"""Seconds. A card that rests on a reader is read again and again, and counts once."""
 _FORGET_AFTER = 5.0
 """Seconds after which half a number is dropped, so that it can't spoil the next card."""
 
@@ -42,7 +45,7 @@ class Reader:
             )
         self._path = None if path in ("stdin", "-") else Path(path)
         self._speed, self._on_card, self._on_state = getattr(termios, f"B{speed}"), on_card, on_state
-        self._closed = threading.Event()
+        self._closed, self._last_read = threading.Event(), ("", 0.0)
         threading.Thread(target=self._run, name="reader", daemon=True).start()
 
     def _run(self) -> None:
@@ -96,9 +99,14 @@ class Reader:
             pending = pending[: MAX_CARD_LENGTH + 1]
             for card in cards:
                 if card.strip() and not self._closed.is_set():
-                    self._on_card(card.decode(errors="replace"))
+                    self._present(card.decode(errors="replace"))
             if not data:
                 return
+
+    def _present(self, card: str) -> None:
+        (last, when), self._last_read = self._last_read, (card, time.monotonic())
+        if card != last or time.monotonic() - when > _RESTING:
+            self._on_card(card)
 
     def close(self) -> None:
         self._closed.set()

@@ -9,7 +9,9 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
-from edgeverify.base.decision import Decision
+from edgeverify.base.decision import Decision, Outcome
+from edgeverify.base.settings import Settings
+from edgeverify.door.events import Event, Result
 
 _MOST_AT_ONCE = 8
 
@@ -64,3 +66,23 @@ class Hook:
 def _kill(group: int) -> None:
     with suppress(ProcessLookupError):
         os.killpg(group, signal.SIGKILL)
+
+
+class Hooks:
+    """`on_accept` and `on_reject`, as a sink of events."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._on_accept = Hook(settings.on_accept, settings.hook_timeout)
+        self._on_reject = Hook(settings.on_reject, settings.hook_timeout)
+
+    def deliver(self, event: Event) -> None:
+        if not (isinstance(event, Result) and event.door):
+            return
+        if event.decision.accepted:
+            self._on_accept.start(event.decision)
+        elif event.decision.outcome not in (Outcome.NO_FACE, Outcome.ERROR):
+            self._on_reject.start(event.decision)
+
+    def close(self) -> None:
+        self._on_accept.close()
+        self._on_reject.close()

@@ -1,6 +1,5 @@
-"""The relay: off, except for one bounded pulse."""
+"""Output lines, such as the relay's. Each starts off."""
 
-import threading
 from pathlib import Path
 from typing import Protocol
 
@@ -57,44 +56,12 @@ def gpio_chips() -> list[str]:
     return sorted(str(path) for path in Path("/dev").glob("gpiochip*") if not path.is_symlink())
 
 
-class Relay:
-    """Opening it switches it off, and so does closing it."""
-
-    def __init__(self, spec: str, active_low: bool, seconds: float) -> None:
-        try:
-            self._line: Line = (
-                FileLine(Path(spec.removeprefix("file:")), active_low)
-                if spec.startswith("file:")
-                else GpioLine(f"GPIO{spec}" if spec.isdecimal() else spec, active_low)
-            )
-        except OSError as error:
-            raise DoorError(
-                f"the relay {spec} can't be used: {error.strerror}; check who holds it, and the group gpio"
-            ) from error
-        self._seconds, self._closing = seconds, threading.Event()
-        self._pulse: threading.Thread | None = None
-        self.fault: OSError | None = None
-        """Set if it could not be switched off; the service then stops."""
-
-    def pulse(self) -> None:
-        """A pulse under way is not made longer."""
-        if self._pulse is None or not self._pulse.is_alive():
-            self._line.set(True)
-            self._pulse = threading.Thread(target=self._switch_off, name="relay")
-            self._pulse.start()
-
-    def _switch_off(self) -> None:
-        self._closing.wait(self._seconds)
-        try:
-            self._line.set(False)
-        except OSError as error:
-            self.fault = error
-
-    def close(self) -> None:
-        self._closing.set()
-        if self._pulse:
-            self._pulse.join()
-        try:
-            self._line.set(False)
-        finally:
-            self._line.close()
+def open_line(spec: str, active_low: bool) -> Line:
+    try:
+        if spec.startswith("file:"):
+            return FileLine(Path(spec.removeprefix("file:")), active_low)
+        return GpioLine(f"GPIO{spec}" if spec.isdecimal() else spec, active_low)
+    except OSError as error:
+        raise DoorError(
+            f"the relay {spec} can't be used: {error.strerror}; check who holds it, and the group gpio"
+        ) from error
