@@ -58,7 +58,13 @@ fi
 mkdir -p $program.releases
 release=$(mktemp -d $program.releases/XXXXXX)
 chmod 755 "$release"
-trap '[ "$(readlink $program)" = "$release" ] || rm -rf "$release"' EXIT
+stopped=false
+undo_unless_switched() {
+  [ "$(readlink $program)" != "$release" ] || return 0
+  rm -rf "$release"
+  if $stopped; then systemctl start edgeverify; fi
+}
+trap undo_unless_switched EXIT
 python3 -m venv "$release"
 if [ -n "$wheels" ]; then
   "$release/bin/pip" install -q --no-index --find-links "$wheels" 'edgeverify[door]'
@@ -75,6 +81,11 @@ install -d -m 700 -o edgeverify -g edgeverify $store
 install -d -m 755 $settings
 # Not for everyone to read: a stream's URL can hold a password.
 [ -f $settings/config.toml ] || install -m 640 -g edgeverify "$here/config.toml" $settings/config.toml
+# A store is not migrated to a newer format, nor changed, while an older service has it open.
+if [ -f $unit ] && has_systemd; then
+  systemctl stop edgeverify
+  stopped=true
+fi
 if [ -n "$bundle" ] || [ ! -f $store/store.sqlite ]; then
   "$release/bin/edgeverify" bundle install "${bundle:-classic}"
 fi

@@ -99,7 +99,7 @@ def _check_camera(settings: Settings, name: str | None, began: float) -> Decisio
     if name is None:
         from edgeverify.store.people import Store
 
-        with Store(settings.home) as store:
+        with Store(settings.home, settings.key_file) as store:
             store.count_for_identification()
     if service := ServiceClient.running(settings):
         return service.check(name, settings, note)

@@ -88,7 +88,7 @@ def evaluate(
     columns = [evaluation.find_column(rows, name) for name in by or ()]
     if report:
         claim_folder(report)
-    with Store(settings.home) as store:
+    with Store(settings.home, settings.key_file) as store:
         chosen = find_bundle(bundle, settings.models) if bundle else store.bundle() or first_bundle(settings.models)
     result = evaluation.run_trials(chosen, usual_division(rows, enroll))
     summary = evaluation.summarise(result, settings.fmr, columns)

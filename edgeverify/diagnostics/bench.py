@@ -51,7 +51,7 @@ def machine() -> str:
 
 
 def run_bench(settings: Settings, photo: Path | None, camera: FrameSource | None) -> dict[str, Any]:
-    with Store(settings.home) as store:
+    with Store(settings.home, settings.key_file) as store:
         bundle = store.bundle() or classic_bundle()
     about = {
         "machine": f"{machine()}, {platform.machine()}, {usable_cores()} cores",

@@ -2,35 +2,18 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from edgeverify.base.disk import locked, make_private_folder, write_atomically
 from edgeverify.base.errors import StoreError
+from edgeverify.store.migrations import APPLICATION, FIRST_SCHEMA, format_of, latest_format, migrate
+from edgeverify.store.tenancy import older_service_runs
 
-FORMAT = 1
 FILE = "store.sqlite"
-_APPLICATION = 0x45564653
 _WAIT = 60
-_SCHEMA = f"""
-PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {FORMAT};
-CREATE TABLE bundle (digest TEXT NOT NULL, template_kind TEXT NOT NULL, archive BLOB NOT NULL);
-CREATE TABLE key_check (sealed BLOB NOT NULL);
-CREATE TABLE people (
-    key TEXT PRIMARY KEY, name TEXT NOT NULL,
-    enrolled REAL NOT NULL, samples_changed REAL NOT NULL, cards_changed REAL NOT NULL, template BLOB NOT NULL
-);
-CREATE TABLE samples (person TEXT NOT NULL REFERENCES people ON DELETE CASCADE, sealed BLOB NOT NULL);
-CREATE INDEX samples_by_person ON samples (person);
-CREATE TABLE cards (
-    tag BLOB PRIMARY KEY, person TEXT NOT NULL REFERENCES people ON DELETE CASCADE, sealed BLOB NOT NULL
-);
-CREATE INDEX cards_by_person ON cards (person);
-CREATE TABLE removals (key TEXT PRIMARY KEY, name TEXT NOT NULL, removed REAL NOT NULL);
-"""
 # Unlike WAL, a rollback journal with secure_delete leaves no trace of a deleted row. With no spilling, a long change
 # blocks readers only while it commits.
 _PRAGMAS = (
@@ -42,18 +25,40 @@ _PRAGMAS = (
 )
 
 
+_UNWRITABLE = ("READONLY", "FULL", "CANTOPEN", "IOERR")
+
+
+def _open(address: str) -> sqlite3.Connection:
+    return sqlite3.connect(address, timeout=_WAIT, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def _kind(error: Exception) -> str:
+    return getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
+
+
 class Database:
     """Reads as empty until the first change makes the file."""
 
-    def __init__(self, home: Path) -> None:
-        self.home, self.path = home, home / FILE
+    def __init__(self, home: Path, key_file: Path) -> None:
+        self.home, self.path, self._key_file = home, home / FILE, key_file
         self._connection: sqlite3.Connection | None = None
         self._commits = 0
+        self._frozen: str | None = None
+        """Why the file stays in an older format. The connection is then to a migrated copy, which takes no changes."""
+        self._copied: object = None
 
     def exists(self) -> bool:
-        if self._connection:
-            return True
         with self._faults():
+            if (
+                self._connection
+                and self._frozen
+                and not self._connection.in_transaction
+                and self._copied != self._stamp()
+            ):
+                self.close()
+                self._commits += 1
+            if self._connection:
+                return True
             traces = [path for path in (self.home / "key", self.home / "lockouts") if path.exists()]
             if self.path.exists():
                 self._connection = self._connect()
@@ -65,33 +70,56 @@ class Database:
                 raise StoreError(f"{self.home} is a file; give a folder as the store")
         return self._connection is not None
 
+    def _stamp(self) -> object:
+        """Changes whenever the file does."""
+        status = self.path.stat()
+        return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw", timeout=_WAIT, isolation_level=None, check_same_thread=False, uri=True
-        )
-        try:
-            application, version = connection.execute(
-                "SELECT * FROM pragma_application_id, pragma_user_version"
-            ).fetchone()
-            if application != _APPLICATION:
+        self._copied, self._frozen = self._stamp(), None
+        with ExitStack() as unless_used:
+            connection = unless_used.enter_context(closing(_open(f"{self.path.as_uri()}?mode=rw")))
+            if connection.execute("PRAGMA application_id").fetchone() != (APPLICATION,):
                 raise sqlite3.DatabaseError("it is empty or not a store")
-            if version > FORMAT:
+            if (version := format_of(connection)) > latest_format():
                 raise StoreError(f"{self.path} has the newer format {version}; upgrade edgeverify here")
             for pragma in _PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")
-        except BaseException:
-            connection.close()
-            raise
-        return connection
+            if version < latest_format():
+                self._frozen = self._upgrade(connection)
+            if self._frozen:
+                return self._migrated_copy(connection)
+            unless_used.pop_all()
+            return connection
+
+    def _upgrade(self, connection: sqlite3.Connection) -> str | None:
+        """Migrates the file, or says why it must stay as it is."""
+        if older_service_runs(self.home):
+            return "is in use by an older edgeverify's service; first run: sudo systemctl restart edgeverify"
+        try:
+            migrate(connection, self._key_file)
+        except sqlite3.Error as error:
+            if _kind(error) not in _UNWRITABLE:
+                raise
+            return "has an older format, and its disk is read-only or full; check the disk and the file's owner"
+        return None
+
+    def _migrated_copy(self, original: sqlite3.Connection) -> sqlite3.Connection:
+        copy = _open("")  # SQLite keeps it in its cache, and past that in a private file that has no name.
+        original.backup(copy)
+        migrate(copy, self._key_file)
+        copy.execute("PRAGMA query_only = ON")
+        return copy
 
     def create(self) -> None:
         if self.exists():
             return
         with self._faults():
             make_private_folder(self.home)
-            with locked(self.home), closing(sqlite3.connect(":memory:")) as empty:
+            with locked(self.home), closing(_open(":memory:")) as empty:
                 if not self.exists():
-                    empty.executescript(_SCHEMA)
+                    empty.executescript(FIRST_SCHEMA)
+                    migrate(empty, self._key_file)
                     write_atomically(self.path, empty.serialize())
         self.exists()
 
@@ -118,7 +146,7 @@ class Database:
     def transaction(self, *, write: bool = True, keep: bool = True) -> Iterator[None]:
         """All or nothing, and one consistent view. Inside another, it is part of that one."""
         if write:
-            self.create()
+            self._prepare_to_write()
         if not self.exists() or (self._connection and self._connection.in_transaction):
             yield
             return
@@ -132,6 +160,14 @@ class Database:
         finally:
             if self._connection and self._connection.in_transaction:
                 self.run("ROLLBACK")
+
+    def _prepare_to_write(self) -> None:
+        if self._frozen and not (self._connection and self._connection.in_transaction):
+            self.close()  # What kept it from being migrated may be over.
+            self._commits += 1
+        self.create()
+        if self._frozen:
+            raise StoreError(f"nothing was changed: {self.path} {self._frozen}")
 
     def version(self) -> tuple[int | None, int]:
         """Changes whenever another process, and whenever this one, commits."""
@@ -151,12 +187,11 @@ class Database:
         except OSError as error:
             raise StoreError(f"{self.home} can't be written: {error.strerror}; check the disk") from error
         except (sqlite3.Error, UnicodeDecodeError) as error:
-            kind = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
             advice = {
                 "FULL": "is on a full disk; nothing was changed, so free some space and try again",
                 "READONLY": "is read-only; nothing was changed, so check the disk and the file's owner",
                 "BUSY": f"has been in use by another process for {_WAIT} s; try again",
                 "CANTOPEN": "can't be opened or written; check the disk, and run this as its owner or with sudo",
                 "IOERR": "can't be read or written; nothing was changed, so check that the disk is sound and not full",
-            }.get(kind, f"is damaged ({error}); restore it from a backup, or move the folder away")
+            }.get(_kind(error), f"is damaged ({error}); restore it from a backup, or move the folder away")
             raise StoreError(f"{self.path} {advice}") from error

@@ -48,7 +48,7 @@ def clean_card(card: str) -> str:
 class Store:
     def __init__(self, home: Path, key_file: Path | None = None) -> None:
         self.home, self.key_file = home, key_file or home / "key"
-        self.database = Database(home)
+        self.database = Database(home, self.key_file)
 
     @cached_property
     def vault(self) -> "Vault":
