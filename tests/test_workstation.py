@@ -134,6 +134,14 @@ def test_evaluate_counts_bounds_and_leaves_the_store_alone(cli, home, people, tm
     assert {path: path.read_bytes() for path in home.iterdir()} == before
 
 
+def test_evaluate_leaves_out_the_picture_that_a_board_would(cli, home, tmp_path):
+    data = people_folder(tmp_path / "site", ["s12", "s16"], 6)
+    stranger = save(data / "s12" / "00.png", face("s10"))
+    assert f"left out {stranger}" in cli("enroll", "cy", *sorted((data / "s12").iterdir())[:5]).err
+    enrolled = cli("evaluate", data, "--enroll", 5, "--json").json["enrolled"]["s12"]
+    assert len(enrolled) == 4 and str(stranger) not in enrolled
+
+
 def test_calibrating_tightens_for_look_alikes_and_never_loosens_on_little_data(cli, people, tmp_path):
     data, shipped = shutil.copytree(people, tmp_path / "site"), classic_bundle()
     cli("export", "-o", "plain.evb", "--recipe", "classic", "--calibrate", data)

@@ -108,7 +108,7 @@ def _print_evaluation(summary: dict[str, Any], data: Path) -> None:
 
     for person, paths in summary["enrolled"].items():
         say(f"enrolled {person}: {', '.join(map(short, paths))}")
-    say_names("not enrolled, for want of a usable face", summary["not_enrolled"])
+    say_names("not enrolled (no usable face, or the faces of several people)", summary["not_enrolled"])
     say()
     point = "its research threshold" if summary["research"] else f"the threshold for FMR {summary['target_fmr']:g}"
     people, probes = counted(summary["people"], "person", "people"), counted(summary["probes"], "probe")

@@ -16,11 +16,17 @@ from edgeverify.face.sample import Sample
 MAX_SAMPLES = 100
 
 
+class MixedFacesError(InputError):
+    """The pictures of one person seem to show several."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Prepared:
     """Samples of one person, with their features and quality."""
 
     samples: list[Sample]
+    labels: set[str]
+    """Of the pictures that they came from."""
     features: Array
     quality: Array
     warnings: list[str]
@@ -54,13 +60,20 @@ def prepare(engine: Engine, name: str, candidates: Candidates, known: bytes | No
                 f"{_labels(usable)}: this is not the face enrolled as {name}; if it should be, use --replace"
             )
     kept = [candidate for candidate, keep in zip(usable, same, strict=True) if keep]
-    strangers = {candidate.label for candidate in usable} - {candidate.label for candidate in kept}
+    labels = {candidate.label for candidate in kept}
+    strangers = {candidate.label for candidate in usable} - labels
     warnings += [f"left out {label}: it seems to show someone else" for label in sorted(strangers)]
     weaknesses = Counter(candidate.quality.weakness for candidate in kept)
     if weaknesses.pop(None, 0) < min(2, len(kept)):
         faults = " or ".join(map(str, weaknesses))
         warnings.append(f"the samples of {name} are poor ({faults}); expect rejections until you --add better ones")
-    return Prepared(samples=[o.sample for o in kept], features=features[same], quality=quality[same], warnings=warnings)
+    return Prepared(
+        samples=[candidate.sample for candidate in kept],
+        labels=labels,
+        features=features[same],
+        quality=quality[same],
+        warnings=warnings,
+    )
 
 
 def _labels(candidates: list[Candidate]) -> str:
@@ -81,5 +94,7 @@ def _majority(engine: Engine, candidates: list[Candidate], features: Array, qual
     votes = (alike & core).sum(axis=1) - core
     same = (votes > 0) & (2 * votes >= voters)
     if 2 * same.sum() <= len(candidates):
-        raise InputError(f"{_labels(candidates)}: these seem to show different people; give pictures of one person")
+        raise MixedFacesError(
+            f"{_labels(candidates)}: these seem to show different people; give pictures of one person"
+        )
     return same

@@ -15,7 +15,8 @@ from edgeverify.bundle.engine import Engine
 from edgeverify.capture.photos import read_photo
 from edgeverify.checking.gallery import Gallery
 from edgeverify.enrolling.roster import Row, column_name
-from edgeverify.enrolling.sampling import candidate_from_photo
+from edgeverify.enrolling.sampling import candidates_from_pictures
+from edgeverify.enrolling.templates import MixedFacesError, prepare
 from edgeverify.face.observe import Observation, observe
 from edgeverify_export.data.division import Division
 from edgeverify_export.data.jobs import in_parallel
@@ -39,17 +40,17 @@ class Evaluation:
 
 
 def _enrol(bundle: Bundle, people: list[list[Row]]) -> list[tuple[list[Row], Array | None]]:
+    """For each person, the pictures that a board would keep, and their template; none if it would refuse them."""
     cv2.setNumThreads(1)
-    engine, results = Engine(bundle), []
+    engine, results = Engine(bundle), list[tuple[list[Row], Array | None]]()
     for photos in people:
-        samples = {}
-        for index, row in enumerate(photos):
-            try:
-                samples[index] = candidate_from_photo(engine, read_photo(row.path)[0], "").sample
-            except NoFaceError:
-                continue
-        template = engine.enrol(*engine.describe(list(samples.values()))) if samples else None
-        results.append(([photos[index] for index in samples], template))
+        try:
+            kept = prepare(engine, photos[0].person, candidates_from_pictures(engine, [row.path for row in photos]))
+        except (NoFaceError, MixedFacesError):
+            results.append(([], None))
+        else:
+            used = [row for row in photos if str(row.path) in kept.labels]
+            results.append((used, engine.enrol(kept.features, kept.quality)))
     return results
 
 
