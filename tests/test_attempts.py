@@ -10,7 +10,7 @@ from edgeverify.checking.gallery import Gallery
 from edgeverify.checking.looks import LOOKS, POOLED
 from edgeverify.liveness.turn import Turn
 from edgeverify.testing.scripted import ScriptedCamera
-from scenes import ANA, BEN, STRANGER, face, head_turn, photos, scene, turned, wall
+from scenes import ANA, BEN, STRANGER, face, head_turn, photos, scene, turned, video, wall
 
 LIVE, PLAIN = (Policy(fmr=1e-4, liveness=mode) for mode in (LivenessMode.TURN, LivenessMode.OFF))
 OWNER, OTHER = scene(face(ANA, 1)), scene(face(STRANGER, 1))
@@ -35,6 +35,11 @@ def test_an_impostor_gets_a_fixed_number_of_chances(verifier, monkeypatch):
 
 def test_one_lucky_frame_decides_nothing(verifier):
     assert attempt(verifier, [OTHER, OWNER] + [OTHER] * 40).outcome == "reject"
+
+
+def test_only_a_file_can_be_judged_on_fewer_frames_than_a_look(verifier, tmp_path):
+    assert [attempt(verifier, [OWNER] * count).outcome for count in (1, 2, 3)] == ["no_face", "no_face", "accept"]
+    assert verifier.check("ana", video(tmp_path / "one.mp4", [OWNER])).accepted
 
 
 def test_black_and_washed_out_first_frames_are_skipped(verifier):

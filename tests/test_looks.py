@@ -38,8 +38,19 @@ def test_a_look_is_each_persons_median(pool, name, score, accepted):
         (Evidence(looks=(HIT,), matched=HIT, liveness=Liveness.FAILED, objection="flat"), "reject", "failed", "flat"),
         (Evidence(looks=(HIT,), liveness=Liveness.PASSED), "reject", "not_checked", "the face does not match"),
         (Evidence(looks=(MISS,), matched=MISS), "reject", "not_checked", "the face does not match"),
+        (
+            Evidence(looks=(MISS,), liveness=Liveness.FAILED, walked_away=True),
+            "reject",
+            "not_checked",
+            "the face does not match",
+        ),
+        (
+            Evidence(looks=(HIT,), liveness=Liveness.FAILED, objection="flat", walked_away=True),
+            "reject",
+            "failed",
+            "flat",
+        ),
     ],
-    ids=["nobody", "miss", "third look", "fourth look", "live", "not live", "another face is live", "no true match"],
 )
 def test_the_verdict_follows_from_the_evidence(evidence, outcome, liveness, reason):
     decision = verdict(evidence)

@@ -82,8 +82,13 @@ class Attempt:
             self._look()
         return self.decision()
 
-    def on_frames(self, frames: Iterable[Frame], current: Callable[[], Gallery]) -> Decision:
-        """`current` gives the gallery as it is now, so that a change to the store takes effect in mid-attempt."""
+    def on_frames(
+        self, frames: Iterable[Frame], current: Callable[[], Gallery], *, from_file: bool = False
+    ) -> Decision:
+        """`current` gives the gallery as it is now, so that a change to the store takes effect in mid-attempt.
+
+        A file too short to fill a look, such as a video of one frame, is judged on what it has. A camera never is.
+        """
         for frame in self._timed(iter(frames)):
             self._refresh(current())
             self._see(frame)
@@ -93,8 +98,8 @@ class Attempt:
                     break
         else:
             self._refresh(current())
-            if self._visitor.pool and not self.evidence().failures and self._frames < 2 * POOLED:
-                self._look()  # A source too short to fill a look, such as a video of one frame.
+            if from_file and self._visitor.pool and not self._looks and self._frames < 2 * POOLED:
+                self._look()
         return self.decision()
 
     def evidence(self) -> Evidence:

@@ -34,7 +34,7 @@ class Checker:
             attempt = Attempt(self._galleries.claimed(name), policy, watch)
             if isinstance(picture, Path) and is_video(picture):
                 with closing(Recording(picture).frames()) as frames:
-                    return attempt.on_frames(frames, lambda: self._galleries.claimed(name))
+                    return attempt.on_frames(frames, lambda: self._galleries.claimed(name), from_file=True)
             with watch.stage("capture"):
                 photo = as_image(picture)[0]
             return attempt.on_photo(photo)

@@ -44,8 +44,6 @@ class Evidence:
 def verdict(evidence: Evidence) -> Decision:
     if not evidence.looks:
         return Decision(outcome=Outcome.NO_FACE, reason=evidence.obstacle.value)
-    if evidence.walked_away and evidence.liveness is not Liveness.NOT_CHECKED and not evidence.passed:
-        return Decision(outcome=Outcome.NO_FACE, reason="walked away")
     look = max(evidence.looks, key=lambda look: look.score) if evidence.matched is None else evidence.matched
     score = look.score if math.isfinite(look.score) else None
     refusal = Decision(outcome=Outcome.REJECT, score=score, threshold=look.threshold, reason="the face does not match")
