@@ -20,7 +20,7 @@ from edgeverify.checking.gallery import Galleries
 from edgeverify.enrolling.enrolment import Enroller, Enrolment
 from edgeverify.enrolling.sampling import Candidates, Picture, candidates_from_frames, candidates_from_pictures
 from edgeverify.face.advice import Advice, Hint
-from edgeverify.face.observe import observe
+from edgeverify.face.observe import observe_nearest
 from edgeverify.face.register import Face
 from edgeverify.store.installed import InstalledBundle
 from edgeverify.store.lockouts import Lockouts
@@ -82,7 +82,7 @@ class Verifier:
     def compare(self, image: Picture) -> dict[str, Match]:
         """Each person's match as if they alone were claimed. Empty with no usable face. Not logged."""
         photo, gallery = as_image(image)[0], self.galleries.everyone()
-        if not gallery.names or isinstance(seen := observe(photo, gallery.engine.locator.main_face), Advice):
+        if not gallery.names or isinstance(seen := observe_nearest(photo, gallery.engine.locator), Advice):
             return {}
         threshold = gallery.engine.bundle.threshold(self.settings.fmr)
         scores = gallery.score(seen, Stopwatch()).tolist()

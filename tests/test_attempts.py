@@ -65,6 +65,29 @@ def test_only_the_main_face_counts(verifier):
     assert not verifier.check("ana", pair(STRANGER, ANA)[0]).accepted
 
 
+def tilted_head(degrees):
+    picture = cv2.copyMakeBorder(face(STRANGER), 20, 20, 30, 30, cv2.BORDER_CONSTANT, value=(110,) * 3)
+    turn = cv2.getRotationMatrix2D((76, 76), degrees, 1)
+    return cv2.warpAffine(picture, turn, (152, 152), borderValue=(110,) * 3)
+
+
+IN_FRONT = {
+    "tilted": lambda: (tilted_head(60), (220, 260)),
+    "on its side": lambda: (tilted_head(-90), (220, 260)),
+    "in silhouette": lambda: (face(STRANGER) // 40, (220, 260)),
+    "half out of the picture": lambda: (face(STRANGER), (0, 260)),
+}
+
+
+@pytest.mark.parametrize("how", IN_FRONT)
+def test_someone_nearer_whose_face_cannot_be_used_does_not_hand_the_attempt_to_the_owner_behind(verifier, how):
+    behind, (picture, at) = scene(face(ANA), 1.3, (520, 170)), IN_FRONT[how]()
+    both = scene(picture, 2.6, at, behind)
+    assert attempt(verifier, [behind] * 30).accepted
+    assert not attempt(verifier, [both] * 60).accepted and not verifier.check("ana", both).accepted
+    assert not any(verifier.compare(both).values())
+
+
 def test_a_passer_by_is_no_failure(verifier):
     walking = [scene(face(STRANGER), 1.2, (x, 240)) for x in range(60, 600, 30)]
     assert attempt(verifier, walking).outcome == "no_face"

@@ -14,7 +14,8 @@ from edgeverify.checking.gallery import Gallery
 from edgeverify.checking.looks import LOOKS, POOLED, Look, take_look
 from edgeverify.checking.verdict import Evidence, verdict
 from edgeverify.face.advice import Advice, Hint, Prompter
-from edgeverify.face.observe import observe
+from edgeverify.face.nearer import someone_is_nearer
+from edgeverify.face.observe import observe_nearest
 from edgeverify.face.quality import why_no_face
 from edgeverify.face.track import GAP, Sighting, Tracker
 from edgeverify.liveness.check import LivenessCheck
@@ -23,6 +24,8 @@ from edgeverify.liveness.modes import checks_for
 CONFIRMING_FMR = 1e-3
 """A turned face is harder to recognise. For a liveness check, it only has to confirm a face that has matched."""
 _BETWEEN_LOOKS = 0.5
+_AFTER_BLOCK = 1.0
+"""Seconds without a look after someone nearer was seen. A face that is hard to see is not seen in every frame."""
 _IDLE_SEARCH = 0.1
 """Seconds between searches of an empty doorway."""
 
@@ -41,7 +44,7 @@ class Phase(Enum):
     LOOKING = auto()
     """Frames are being pooled for a look."""
     PAUSING = auto()
-    """A look has just been taken. The next waits, so that it sees something new."""
+    """A look has just been taken or blocked. The next waits, so that it sees something new."""
     CONFIRMING = auto()
     """The face has matched, and has yet to be shown live."""
 
@@ -74,7 +77,7 @@ class Attempt:
     def on_photo(self, image: Image) -> Decision:
         self._frames, self._threshold = 1, self._gallery.threshold(self._policy.fmr)
         with self._watch.stage("detect"):
-            seen = observe(image, self._gallery.engine.locator.main_face)
+            seen = observe_nearest(image, self._gallery.engine.locator)
         if isinstance(seen, Advice):
             self._obstacle = seen
         else:
@@ -190,6 +193,12 @@ class Attempt:
         if advice := sighting.advice:
             self._advise(advice)
             self._visitor.pool = []
+            return
+        with self._watch.stage("detect"):
+            blocked = someone_is_nearer(self._gallery.engine.locator, sighting.image, sighting.face)
+        if blocked:
+            self._advise(Advice.SOMEONE_NEARER)
+            self._visitor.pool, self._next_look = [], sighting.time + _AFTER_BLOCK
             return
         self._visitor.pool.append(scores())
         self._obstacle = Advice.TOO_BRIEF

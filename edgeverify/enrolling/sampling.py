@@ -16,7 +16,8 @@ from edgeverify.capture.photos import as_image
 from edgeverify.capture.video import Recording
 from edgeverify.face.advice import Advice, Hint, Prompter
 from edgeverify.face.locate import FRAME_SIDES, PHOTO_SIDES
-from edgeverify.face.observe import Observation, observe
+from edgeverify.face.nearer import someone_is_nearer
+from edgeverify.face.observe import Observation, observe_nearest
 from edgeverify.face.quality import Quality, why_no_face
 from edgeverify.face.sample import Sample
 from edgeverify.face.track import Sighting, Tracker
@@ -91,7 +92,7 @@ def _is_alone(engine: Engine, seen: Observation, sides: tuple[int, ...]) -> bool
 
 
 def candidate_from_photo(engine: Engine, image: Image, label: str) -> Candidate:
-    seen = observe(image, engine.locator.main_face)
+    seen = observe_nearest(image, engine.locator)
     if isinstance(seen, Advice):
         raise NoFaceError(f"{label}: {seen.value}")
     if not _is_alone(engine, seen, PHOTO_SIDES):
@@ -136,7 +137,8 @@ class _Sitting:
         if self._pending is None:
             return
         best, self._pending = self._pending, None
-        if not _is_alone(self._engine, best, FRAME_SIDES):
+        hidden = someone_is_nearer(self._engine.locator, best.image, best.face)
+        if hidden or not _is_alone(self._engine, best, FRAME_SIDES):
             self.obstacle = Advice.SECOND_FACE
             return
         self.obstacle = Advice.TOO_BRIEF

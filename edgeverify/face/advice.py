@@ -17,6 +17,7 @@ class Advice(Enum):
     MOVING = "stand still"
     TURNED_AWAY = "face the camera"
     TOO_BRIEF = "the face did not stay in view"
+    SOMEONE_NEARER = "someone else seems to be nearer: step up to the camera, alone"
     SECOND_FACE = "a second face is over half the size of the main one"
 
     @property

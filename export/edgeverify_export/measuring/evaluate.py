@@ -17,7 +17,7 @@ from edgeverify.checking.gallery import Gallery
 from edgeverify.enrolling.roster import Row, column_name
 from edgeverify.enrolling.sampling import candidates_from_pictures
 from edgeverify.enrolling.templates import MixedFacesError, prepare
-from edgeverify.face.observe import Observation, observe
+from edgeverify.face.observe import Observation, observe_nearest
 from edgeverify_export.data.division import Division
 from edgeverify_export.data.jobs import in_parallel
 from edgeverify_export.data.people import by_person, number_people
@@ -59,7 +59,7 @@ def _probe(bundle: Bundle, rows: list[Row], templates: Array) -> Array:
     gallery = Gallery(Engine(bundle), [], templates)
     scores = np.full((len(rows), len(templates)), -np.inf, np.float32)
     for index, row in enumerate(rows):
-        seen = observe(read_photo(row.path)[0], gallery.engine.locator.main_face)
+        seen = observe_nearest(read_photo(row.path)[0], gallery.engine.locator)
         if isinstance(seen, Observation):
             scores[index] = gallery.score(seen, Stopwatch())
     return scores
