@@ -10,9 +10,8 @@ import numpy as np
 
 from common import parser, people_of, print_table, scratch_store
 from edgeverify.base.arrays import Image
-from edgeverify.base.decision import Stopwatch
+from edgeverify.base.decision import LivenessMode, Stopwatch
 from edgeverify.base.errors import EdgeVerifyError
-from edgeverify.base.settings import LivenessMode
 from edgeverify.capture.photos import read_photo
 from edgeverify.capture.video import Recording
 from edgeverify.checking.attempt import Attempt, Policy

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgeverify.base.settings import LivenessMode
+from edgeverify.base.decision import LivenessMode
 from edgeverify.checking.attempt import Policy
 from edgeverify.checking.gallery import Gallery
 from edgeverify.checking.looks import LOOKS, POOLED

@@ -26,6 +26,13 @@ class Outcome(StrEnum):
         return {"accept": 0, "reject": 1, "no_face": 3, "locked": 4, "unknown_person": 5, "error": 6}[self]
 
 
+class LivenessMode(StrEnum):
+    """The values of the setting `liveness`."""
+
+    OFF = "off"
+    TURN = "turn"
+
+
 class Liveness(StrEnum):
     PASSED = "passed"
     FAILED = "failed"

@@ -5,20 +5,15 @@ import shlex
 import tomllib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from edgeverify.base.decision import LivenessMode
 from edgeverify.base.errors import InputError, StoreError, UsageError, suggestion
 
 SYSTEM_CONFIG = Path("/etc/edgeverify/config.toml")
 MAX_BYTES = 1 << 20
 STRICTEST_FMR, DEFAULT_FMR, LOOSEST_FMR = 1e-5, 1e-4, 1e-2
-
-
-class LivenessMode(StrEnum):
-    OFF = "off"
-    TURN = "turn"
 
 
 def usable_cores() -> int:

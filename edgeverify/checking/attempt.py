@@ -7,8 +7,7 @@ from enum import Enum, auto
 from functools import cache
 
 from edgeverify.base.arrays import Array, Image
-from edgeverify.base.decision import Decision, Liveness, Stopwatch
-from edgeverify.base.settings import LivenessMode
+from edgeverify.base.decision import Decision, Liveness, LivenessMode, Stopwatch
 from edgeverify.capture.frames import Frame
 from edgeverify.checking.gallery import Gallery
 from edgeverify.checking.looks import LOOKS, POOLED, Look, take_look

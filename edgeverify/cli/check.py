@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Context, Exit, Option
 
-from edgeverify.base.decision import Decision, Outcome
+from edgeverify.base.decision import Decision, LivenessMode, Outcome
 from edgeverify.base.errors import UsageError
-from edgeverify.base.settings import LivenessMode, Settings
+from edgeverify.base.settings import Settings
 from edgeverify.cli import options
 from edgeverify.cli.output import describe, note, say, say_json
 

@@ -15,9 +15,9 @@ from typing import Any
 import cv2
 
 from edgeverify.base.arrays import Image
-from edgeverify.base.decision import STAGES, Stopwatch
+from edgeverify.base.decision import STAGES, LivenessMode, Stopwatch
 from edgeverify.base.errors import EdgeVerifyError, NoFaceError
-from edgeverify.base.settings import LivenessMode, Settings, usable_cores
+from edgeverify.base.settings import Settings, usable_cores
 from edgeverify.bundle.archive import classic_bundle
 from edgeverify.capture.frames import FrameSource
 from edgeverify.capture.photos import read_photo

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from edgeverify.base.arrays import Array, Image
-from edgeverify.base.decision import Stopwatch
+from edgeverify.base.decision import LivenessMode, Stopwatch
 from edgeverify.base.disk import unused
 from edgeverify.base.errors import EdgeVerifyError
-from edgeverify.base.settings import LivenessMode, Settings
+from edgeverify.base.settings import Settings
 from edgeverify.bundle.archive import classic_bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.frames import FrameSource

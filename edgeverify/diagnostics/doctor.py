@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from edgeverify.base.decision import LivenessMode
 from edgeverify.base.errors import EdgeVerifyError, explain
-from edgeverify.base.settings import LivenessMode, Settings
+from edgeverify.base.settings import Settings
 from edgeverify.bundle.engine import Engine
 from edgeverify.diagnostics.camera import examine_camera
 from edgeverify.diagnostics.finding import Finding

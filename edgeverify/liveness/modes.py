@@ -1,6 +1,6 @@
 """Which checks each setting of `liveness` runs."""
 
-from edgeverify.base.settings import LivenessMode
+from edgeverify.base.decision import LivenessMode
 from edgeverify.liveness.check import LivenessCheck
 from edgeverify.liveness.turn import Turn
 

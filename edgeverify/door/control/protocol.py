@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edgeverify.base.decision import LivenessMode
 from edgeverify.base.errors import UsageError, suggestion
 from edgeverify.base.names import clean_name
-from edgeverify.base.settings import LivenessMode, parse_setting
+from edgeverify.base.settings import parse_setting
 
 SOCKET = "door.sock"
 MAX_REQUEST_BYTES = 8192
