@@ -39,7 +39,7 @@ def fill(verifier: Verifier, count: int) -> None:
     template, samples = store.templates("one")["one"], store.samples("one")
     with store.database.transaction():
         for number in range(len(store.people()), count):
-            store.put(f"person {number}", template, samples, enrolled=1, changed=1)
+            store.enrol(f"person {number}", template, samples)
 
 
 def by_picture(verifier: Verifier, photo: Path) -> None:

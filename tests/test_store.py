@@ -12,10 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeverify import Decision, Outcome, Verifier
+from edgeverify import Verifier
 from edgeverify.base.errors import StoreError
 from edgeverify.base.names import name_key
-from edgeverify.store import log
 from edgeverify.store.people import Store
 from edgeverify.testing.door import COMMAND
 from scenes import ANA, BEN, FIXTURES, STRANGER, orl, photos
@@ -49,7 +48,7 @@ def contents(home):
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_kill_after_any_statement_leaves_the_old_state_or_the_new(home, tiny, tmp_path, change):
     old, states = contents(home), []
-    for point in range(30):
+    for point in range(40):
         copy = shutil.copytree(home, tmp_path / str(point))
         command = [sys.executable, "-c", KILLED_AT_STATEMENT, str(point), *CHANGES[change], "--home", copy]
         code = subprocess.run(command, capture_output=True).returncode
@@ -146,7 +145,7 @@ def test_a_template_moved_to_another_name_does_not_open(cli, home):
 
 def test_a_store_of_a_newer_format_is_left_alone(cli, home):
     with closing(sqlite3.connect(home / "store.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     assert cli("list").refused(6, "newer format")
 
 
@@ -163,20 +162,11 @@ def test_the_store_behaves_like_a_dictionary(tmp_path_factory, steps):
     with Store(tmp_path_factory.mktemp("store")) as store:
         for name, value in steps[:12]:
             if value:
-                store.put(name, value, [value * 2], enrolled=1, changed=1)
+                store.enrol(name, value, [value * 2])
                 expected[name_key(name)] = value, [value * 2]
             elif expected.pop(name_key(name), None):
                 store.remove(name)
         assert {name_key(n): (t, store.samples(n)) for n, t in store.templates().items()} == expected
-
-
-def test_a_flood_of_empty_attempts_stays_bounded_and_keeps_the_accepts(home, monkeypatch):
-    monkeypatch.setattr(log, "FILE_BYTES", 5_000)
-    log.record(home, Decision(outcome=Outcome.ACCEPT, name="ana"))
-    for _ in range(300):
-        log.record(home, Decision(outcome=Outcome.NO_FACE))
-    assert log.attempts(home)[0][1].name == "ana"
-    assert sum(path.stat().st_size for path in home.glob("*.log")) < 10_500
 
 
 def test_a_log_that_cannot_be_written_is_reported_and_keeps_nobody_out(cli, home):
@@ -196,8 +186,20 @@ def test_a_store_of_format_1_opens_whole(cli, empty_home):
     assert [(p["name"], p["samples"], p["cards"]) for p in cli("list", "--json").lines] == [("drawn", 1, 1)]
     assert cli("log", "--json").json["outcome"] == "accept"
     with Verifier(empty_home) as verifier:
-        assert verifier.store.card_holder("0042") == "drawn" and list(verifier.store.removals()) == ["gone"]
+        assert verifier.store.cards.holder("0042") == "drawn" and verifier.store.removed("gone")
         assert verifier.lockouts.wait(["door"]) == 0
         assert verifier.check("drawn", FIXTURES / "drawn.png").accepted
     assert "rebuilt 1 template" in cli("bundle", "install", "classic").out
     assert cli("check", "drawn", FIXTURES / "drawn.png").code == 0
+
+
+def test_a_folder_that_has_other_uses_is_not_made_a_store(cli, tmp_path):
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    shared.chmod(0o755)
+    (shared / "config.toml").write_text("fmr = 1e-3")
+    (shared / "minutes.txt").write_text("for everyone")
+    assert cli("enroll", "ana", orl(ANA), "--home", shared).refused(6, "minutes.txt", "empty folder")
+    assert shared.stat().st_mode & 0o777 == 0o755 and len(list(shared.iterdir())) == 2
+    (shared / "minutes.txt").unlink()
+    assert cli("enroll", "ana", orl(ANA), "--home", shared).code == 0

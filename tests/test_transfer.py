@@ -1,7 +1,12 @@
 """One office, two doors."""
 
+import shutil
+import time
+
 import pytest
 
+from edgeverify import Verifier
+from edgeverify.store.people import Store
 from scenes import ANA, BEN, FIXTURES, STRANGER, orl, photos
 
 
@@ -74,3 +79,159 @@ def test_export_overwrites_nothing_else(cli, door, tmp_path):
 def test_a_people_file_of_format_1_opens_whole(door):
     assert "added: drawn" in door("front", "people", "import", FIXTURES / "format-1.evp").out
     assert door("front", "list", "--json").json["cards"] == 1
+
+
+@pytest.fixture
+def carry(door):
+    """Exports one store's people, and imports them at another. The office is `store`."""
+
+    def call(source, target, *more):
+        assert door(source, "people", "export", "carried.evp").code == 0
+        return door(target, "people", "import", "carried.evp", *more)
+
+    return call
+
+
+def holders(home, *numbers):
+    with Store(home) as store:
+        return [store.cards.holder(number) for number in numbers]
+
+
+def cards(door, name):
+    return {person["name"]: person["cards"] for person in door(name, "list", "--json").lines}
+
+
+def test_a_lost_card_stays_withdrawn_when_its_holder_gets_another_elsewhere(door, carry, tmp_path):
+    door("front", "people", "import", "old.evp")
+    door("store", "card", "remove", "0042")
+    door("front", "card", "add", "ana", "0043")
+    at_the_office, at_the_door = carry("front", "store"), carry("store", "front")
+    for name in ("store", "front"):
+        assert holders(tmp_path / name, "0042", "0043") == [None, "ana"]
+    assert "a card given: ana" in at_the_office.out and "a card withdrawn: ana" in at_the_door.out
+
+
+def test_a_withdrawal_also_takes_the_same_card_given_separately_and_only_giving_it_again_undoes_that(door, carry):
+    door("front", "people", "import", "old.evp")
+    for name in ("store", "front"):
+        door(name, "card", "add", "ben", "0050")
+    door("store", "card", "remove", "0050")
+    carry("store", "front")
+    assert cards(door, "front")["ben"] == 0
+    door("front", "card", "add", "ben", "0050")
+    carry("front", "store")
+    assert cards(door, "store")["ben"] == 1
+
+
+def test_one_card_given_to_two_people_opens_for_neither(door, carry):
+    door("front", "people", "import", "old.evp")
+    door("store", "card", "add", "ana", "0050")
+    door("front", "card", "add", "ben", "0050")
+    assert "ana and ben were given the same card" in carry("front", "store").err
+    assert cards(door, "store") == {"ana": 1, "ben": 0} and "same card" in door("store", "list").err
+    assert door("store", "card", "remove", "0050").code == door("store", "card", "add", "ben", "0050").code == 0
+    assert carry("store", "front").err == "" and cards(door, "front") == {"ana": 1, "ben": 1}
+
+
+@pytest.mark.parametrize("change", ["--replace", "--add"])
+def test_a_removal_beats_new_samples_made_elsewhere(door, carry, change):
+    door("front", "people", "import", "old.evp")
+    door("store", "remove", "ana")
+    assert door("front", "enroll", "ana", orl(ANA, 6), change).code == 0
+    carry("front", "store")
+    carry("store", "front")
+    assert cards(door, "store") == cards(door, "front") == {"ben": 0}
+
+
+@pytest.mark.parametrize("wrong", [86_400.0, time.time() + 366 * 86_400], ids=["1970", "a year ahead"])
+def test_no_clock_decides_whether_a_removal_stands(door, carry, monkeypatch, wrong):
+    door("front", "people", "import", "old.evp")
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: wrong)
+        door("front", "enroll", "ana", orl(ANA, 6), "--replace")
+        door("front", "remove", "ben")
+    door("store", "remove", "ana")
+    door("store", "enroll", "ben", orl(BEN, 6), "--replace")
+    carry("front", "store")
+    carry("store", "front")
+    assert cards(door, "store") == cards(door, "front") == {}
+    door("store", "enroll", "ben", *photos(BEN))
+    assert "added: ben" in carry("store", "front").out
+
+
+def test_another_face_under_a_members_name_is_refused_and_named_and_the_rest_is_merged(door, carry):
+    door("front", "people", "import", "old.evp")
+    door("front", "enroll", "sam", *photos("s10"))
+    door("store", "enroll", "Sam", *photos(STRANGER))
+    door("store", "card", "add", "Sam", "0060")
+    door("store", "remove", "ben")
+    assert carry("store", "front").refused(6, "another face", "sam")
+    assert cards(door, "front") == {"ana": 1, "sam": 0}
+    assert [door("front", "check", "sam", orl(person, 2)).code for person in ("s10", STRANGER)] == [0, 1]
+    door("store", "remove", "Sam")
+    door("store", "enroll", "sam b", *photos(STRANGER))
+    assert carry("store", "front").code == 0 and list(cards(door, "front")) == ["ana", "sam", "sam b"]
+
+
+def test_one_face_enrolled_at_two_stores_is_one_member_whose_cards_outlast_new_samples(door, carry):
+    door("front", "enroll", "ana", *photos(ANA, 4))
+    door("front", "card", "add", "ana", "0043")
+    assert carry("store", "front").code == 0
+    door("front", "enroll", "ana", orl(ANA, 6), "--replace")
+    assert carry("front", "store").code == 0 and cards(door, "store")["ana"] == 2
+    door("store", "remove", "ana")
+    assert "removed: ana" in (ran := carry("store", "front")).out and ran.err == ""
+
+
+def test_a_name_enrolled_separately_and_removed_elsewhere_is_held_until_someone_decides(door, carry, tmp_path):
+    door("front", "enroll", "ana", *photos(ANA))
+    door("store", "remove", "ana")
+    assert "ana is held" in carry("store", "front").err and "ana is held" in door("front", "list").err
+    with Verifier(tmp_path / "front") as verifier:
+        assert [verifier.check(name, orl(ANA)).outcome for name in ("ana", None)] == ["unknown_person", "reject"]
+    assert "added: ana" in carry("store", "front", "--restore", "ana").out
+    assert door("front", "check", "ana", orl(ANA, 6)).code == 0
+
+
+def test_samples_changed_on_both_sides_end_the_same_on_both(door, carry):
+    door("front", "people", "import", "old.evp")
+    for name, number, other in (("store", 6, STRANGER), ("front", 7, "s10")):
+        assert door(name, "enroll", "ana", orl(ANA, number), "--add").code == 0
+        door(name, "enroll", "ben", *photos(other), "--replace")
+    assert "ben were replaced at two stores" in carry("front", "store").err
+    carry("store", "front")
+    probes = ("ana", orl(ANA, 8)), ("ben", orl(STRANGER)), ("ben", orl("s10"))
+    here, there = ([door(name, "check", *probe, "--json").json for probe in probes] for name in ("store", "front"))
+    assert [each["score"] for each in here] == [each["score"] for each in there]
+    assert sorted(each["outcome"] for each in here[1:]) == ["accept", "reject"]
+    assert door("front", "list", "--json").lines[0]["samples"] == 7
+
+
+def test_restoring_brings_back_no_withdrawn_card_and_is_undone_by_the_next_removal(door, carry):
+    door("store", "card", "remove", "0042")
+    door("store", "remove", "ana")
+    carry("store", "front")
+    for name in ("store", "front"):
+        assert "added: ana" in door(name, "people", "import", "old.evp", "--restore", "ana").out
+    assert cards(door, "front") == {"ana": 0, "ben": 0}
+    door("store", "remove", "ana")
+    assert "removed: ana" in (ran := carry("store", "front")).out and ran.err == ""
+
+
+@pytest.mark.parametrize("files", [("format-1", "format-1-new-card"), ("format-1-new-card", "format-1")])
+def test_a_card_withdrawn_in_format_1_stays_withdrawn(door, tmp_path, files):
+    shutil.copytree(FIXTURES / "format-1-store", tmp_path / "migrated")
+    for name in ("migrated", "new"):
+        for file in files:
+            assert door(name, "people", "import", FIXTURES / f"{file}.evp").code == 0
+        assert holders(tmp_path / name, "0042", "0043") == [None, "drawn"]
+
+
+def test_a_removal_in_format_1_counts_and_a_new_enrolment_outlasts_it(door, tmp_path):
+    shutil.copytree(FIXTURES / "format-1-store", tmp_path / "front")
+    assert "removed: drawn" in door("front", "people", "import", FIXTURES / "format-1-removed.evp").out
+    assert "removed earlier" in door("front", "people", "import", FIXTURES / "format-1.evp").out
+    assert door("front", "list").err.startswith("nobody")
+    door("front", "enroll", "drawn", FIXTURES / "drawn.png")
+    door("front", "people", "import", FIXTURES / "format-1-removed.evp")
+    assert cards(door, "front") == {"drawn": 0}

@@ -26,6 +26,11 @@ def open_private(path: Path, flags: int) -> int:
         return descriptor
 
 
+def is_unfinished(name: str) -> bool:
+    """Whether this is a file that `write_atomically` is writing, or was when it crashed."""
+    return name.startswith(".") and name.endswith(".part")
+
+
 def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Write a private file, which a crash leaves either as it was or whole."""
     temporary = path.parent / f".{os.urandom(6).hex()}.part"

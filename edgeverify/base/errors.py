@@ -35,6 +35,10 @@ class StoreError(EdgeVerifyError):
     """The store can't be read or changed."""
 
 
+class DiskFullError(StoreError):
+    """The disk took no change, most likely because it is full."""
+
+
 class DoorError(EdgeVerifyError):
     """The service, its reader or its relay failed."""
 

@@ -18,7 +18,7 @@ def from_json(kind: type[Value], value: Any) -> Value:
     A field that is absent takes its default, and one that is unknown is passed over, so adding a field to a class
     leaves what was written before it readable. Numbers stay exactly as they are, as digests depend on that.
     """
-    return _read(kind, value, kind.__name__.lower())
+    return _read(kind, value, kind.__name__.lower().lstrip("_"))
 
 
 def _read(kind: Any, value: Any, where: str) -> Any:

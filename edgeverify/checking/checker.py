@@ -92,7 +92,8 @@ class Checker:
         decision = replace(decision, name=decision.name or name, source=source, latency_ms=watch.milliseconds())
         if announce:
             decision = announce(decision)
-        log.record(self._store.home, decision)
+        if self._store.database.path.exists():  # A check makes no store.
+            log.record(self._store.home, log.attempt(decision, door=False, trigger=None, bundle_digest=None))
         if fault and not announce:
             raise fault
         return decision

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from edgeverify.base.errors import UsageError
+from edgeverify.base.errors import UnknownPersonError, UsageError
 from edgeverify.base.names import name_key
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, read_secret, say
@@ -22,7 +22,7 @@ def add_card(name: options.Name, card: Card = None, home: options.Home = None) -
     """
     with options.store_from(home) as store:
         person = store.require(options.person_name(name))
-        store.add_card(person.name, read_secret("Present or type the card: ") if card is None else card)
+        store.cards.give(person.name, read_secret("Present or type the card: ") if card is None else card)
         say(f"gave {person.name} a card in {store.home}")
 
 
@@ -38,7 +38,16 @@ def remove_card(
     edgeverify card remove noor
     """
     with options.store_from(home) as store:
-        if card is not None and name_key(store.card_holder(card) or "") != name_key(store.require(first).name):
+        holders = store.cards.given_to(first if card is None else card)
+        if card is not None and name_key(store.require(first).name) not in map(name_key, holders):
             raise UsageError(f"that is not a card of {first}; check the number")
-        holder = store.remove_card(first if card is None else card)
-        say(f"{holder} now has {counted(len(store.cards(holder)), 'card')} in {store.home}")
+        if holders:
+            store.cards.withdraw([first if card is None else card])
+        elif person := store.find(first):
+            holders = [person.name]
+            store.cards.withdraw(store.cards.of(person.name))
+        else:
+            raise UnknownPersonError(f"that is neither a card nor a name in {store.home}; see: edgeverify list")
+        for holder in holders:
+            left = person.cards if (person := store.find(holder)) else 0
+            say(f"{holder} now has {counted(left, 'card')} in {store.home}")

@@ -1,16 +1,20 @@
 """Reading the log."""
 
 import math
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import Annotated
 
 from typer import Option
 
-from edgeverify.base.decision import STAGES
+from edgeverify.base.decision import STAGES, Decision
 from edgeverify.base.errors import UsageError
-from edgeverify.base.names import name_key
+from edgeverify.base.names import name_key, without_secrets
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, say, say_json, say_table
+from edgeverify.store.log import AttemptEntry, ChangeEntry, Entry, Kind, read, to_json
+
+_USUAL_ROWS = 20
 
 
 def _moment(text: str, *, end: bool = False) -> datetime:
@@ -24,46 +28,68 @@ def _moment(text: str, *, end: bool = False) -> datetime:
 
 
 def log(
-    name: Annotated[str | None, Option("--name", metavar="NAME", help="Only attempts under this name.")] = None,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="Only entries under this name.")] = None,
     since: Annotated[str | None, Option(metavar="DATE", help="Only from this date or time on.")] = None,
     until: Annotated[str | None, Option(metavar="DATE", help="Only up to this date or time.")] = None,
-    last: Annotated[int | None, Option(metavar="N", min=1, help="How many to show: 20, or all with --json.")] = None,
+    kind: Annotated[
+        list[Kind] | None,
+        Option("--kind", metavar="KIND", help="Only an opening, refusal, check, fault or change; can be repeated."),
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="With --json: faults and changes as well as attempts.")] = False,
+    last: Annotated[
+        int | None, Option(metavar="N", min=1, help="How many to show: 20, or all with --since or --json.")
+    ] = None,
     as_json: options.Json = False,
     home: options.Home = None,
 ) -> None:
-    """Show recent attempts, and the median and 95th percentile of each stage's time.
+    """Show openings, refusals, checks, faults and changes to people, and how long attempts take.
 
     \b
     edgeverify log
-    edgeverify log --name noor --since 2027-03-01 --json
+    edgeverify log --kind opening --since 2027-03-01
+    edgeverify log --name noor --json --all
     """
-    from edgeverify.store.log import attempts
-
     start, stop = since and _moment(since), until and _moment(until, end=True)
-    folder = options.settings_from(home).home
+    folder, only_attempts = options.settings_from(home).home, as_json and not (everything or kind)
     entries = [
-        (when, decision)
-        for when, decision in attempts(folder)
-        if (name is None or name_key(decision.name or "") == name_key(name))
+        (when, entry)
+        for when, entry in read(folder)
+        if (name is None or name_key(entry.name or "") == name_key(name))
         and (not start or when >= start)
         and (not stop or when < stop)
+        and (not kind or entry.kind in kind)
+        and (not only_attempts or isinstance(entry, AttemptEntry))
     ]
+    shown = entries[-(last or (len(entries) if as_json or since else _USUAL_ROWS)) :]
     if as_json:
-        for when, decision in entries[-(last or len(entries)) :]:
-            say_json({"time": when.isoformat(timespec="milliseconds")} | decision.to_json())
-        return
-    if not entries:
-        note(f"no such attempts are logged in {folder}")
-        return
-    rows = [["time", "outcome", "name", "score", "threshold", "liveness", "ms", "reason"]]
-    for when, each in entries[-(last or 20) :]:
-        numbers = ["" if value is None else f"{value:.2f}" for value in (each.score, each.threshold)]
-        total, reason = f"{each.latency_ms['total']:.0f}", "" if each.accepted else each.reason
-        rows.append(
-            [f"{when:%Y-%m-%d %H:%M:%S}", each.outcome, each.name or "", *numbers, each.liveness, total, reason]
-        )
-    say_table(rows, right=(3, 4, 6))
-    if scored := [decision.latency_ms for _, decision in entries if decision.score is not None]:
+        for when, entry in shown:
+            say_json(to_json(when, entry, "milliseconds"))
+    elif entries:
+        header = ["time", "kind", "outcome", "name", "score", "threshold", "liveness", "ms", "details"]
+        say_table([header, *([f"{when:%Y-%m-%d %H:%M:%S}", *_cells(entry)] for when, entry in shown)], right=(4, 5, 7))
+        _say_times([entry.decision for _, entry in entries if isinstance(entry, AttemptEntry)])
+    else:
+        note(f"no such entries are logged in {folder}")
+    if len(shown) < len(entries):
+        note(f"these are the last {len(shown):,} of {len(entries):,} entries; --last or --since shows more")
+
+
+def _cells(entry: Entry) -> list[str]:
+    if isinstance(entry, AttemptEntry):
+        decision = entry.decision
+        numbers = ["" if value is None else f"{value:.2f}" for value in (decision.score, decision.threshold)]
+        details = filter(None, (entry.trigger, None if decision.accepted else without_secrets(decision.reason)))
+        total = f"{decision.latency_ms['total']:.0f}"
+        return [entry.kind, decision.outcome, entry.name or "", *numbers, decision.liveness, total, ": ".join(details)]
+    if isinstance(entry, ChangeEntry):
+        text = f"{entry.change} ({entry.by})"
+    else:
+        text = f"{entry.part}: {entry.reason or 'recovered'}"
+    return [entry.kind, "", entry.name or "", "", "", "", "", text]
+
+
+def _say_times(decisions: Sequence[Decision]) -> None:
+    if scored := [decision.latency_ms for decision in decisions if decision.score is not None]:
         times = [sorted(latency[stage] for latency in scored) for stage in STAGES]
         rows = [[f"ms, {counted(len(scored), 'scored attempt')}", *STAGES]]
         for label, share in (("median", 0.5), ("95th percentile", 0.95)):

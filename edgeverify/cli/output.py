@@ -38,6 +38,18 @@ def say_names(label: str, names: Sequence[str]) -> None:
         say(f"{label}: {', '.join(names)}")
 
 
+def report_doubts(held: Sequence[str], shared_cards: Iterable[Sequence[str]]) -> None:
+    """What a merge could not settle, and has therefore shut."""
+    for name in held:
+        note(
+            f"warning: {name} is held, and can't enter: that name was removed at a store that had enrolled it "
+            "separately. If that was someone else, import again with --restore NAME; if not, remove them here too"
+        )
+    for names in shared_cards:
+        both = " and ".join(names)
+        note(f"warning: {both} were given the same card, so it opens for neither; withdraw it, then give it again")
+
+
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from edgeverify.cli import options
-from edgeverify.cli.output import note, say, say_json, say_table
+from edgeverify.cli.output import note, report_doubts, say, say_json, say_table
 
 
 def list_people(as_json: options.Json = False, home: options.Home = None) -> None:
@@ -14,8 +14,9 @@ def list_people(as_json: options.Json = False, home: options.Home = None) -> Non
     """
     with options.store_from(home) as store:
         people = store.people()
+        report_doubts([person.name for person in store.people(held=True)], store.cards.shared())
         if people:
-            store.check_key()
+            store.vault()  # It raises if the key is missing or wrong.
     dates = [datetime.fromtimestamp(each.enrolled).astimezone() if each.enrolled else None for each in people]
     if as_json:
         for person, when in zip(people, dates, strict=True):
@@ -38,7 +39,7 @@ def remove(name: options.Name, home: options.Home = None) -> None:
     edgeverify remove noor
     """
     with options.store_from(home) as store:
-        say(f"removed {store.remove(options.person_name(name)).name} from {store.home}")
+        say(f"removed {store.remove(options.person_name(name))} from {store.home}")
 
 
 def unlock(name: options.OptionalName = None, home: options.Home = None) -> None:

@@ -4,13 +4,16 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from edgeverify.base.errors import InputError, UsageError
 from edgeverify.cli import options
-from edgeverify.cli.output import counted, note, read_secret, say, say_names
+from edgeverify.cli.output import counted, note, read_secret, report_doubts, say, say_names
+
+if TYPE_CHECKING:
+    from edgeverify.enrolling.merge import Merge
 
 PeopleFile = Annotated[Path, options.path_argument("FILE", "The people file.")]
 PassphraseFile = Annotated[Path | None, options.path_option(help="Its first line is the passphrase.")]
@@ -43,11 +46,11 @@ def export_people(file: PeopleFile, passphrase_file: PassphraseFile = None, home
     with options.store_from(home) as store:
         if not store.database.exists():
             raise InputError(f"there is no store in {store.home}; enrol someone first, or give --home")
-        written, left_out = people_file.export_people(store, file, _passphrase(passphrase_file, confirm=True))
-        if left_out:
+        people_file.write_people(store, file, _passphrase(passphrase_file, confirm=True))
+        people = store.people()
+        if left_out := [person.name for person in people if not person.samples]:
             note(f"warning: left out {', '.join(left_out)}, who came as templates and have no samples")
-        people, removals = counted(len(written), "person", "people"), counted(len(store.removals()), "removal")
-        say(f"wrote {people} and {removals} to {file}")
+        say(f"wrote {counted(len(people) - len(left_out), 'person', 'people')}, and every removal, to {file}")
 
 
 def import_people(
@@ -63,24 +66,34 @@ def import_people(
     \b
     edgeverify people import members.evp --dry-run
     """
-    from edgeverify.enrolling.templates import template_of
-    from edgeverify.store import people_file
+    from edgeverify.enrolling.merge import merge_people
+    from edgeverify.store.people_file import read_people
     from edgeverify.verifier import Verifier
 
     with Verifier(options.settings_from(home, models=models)) as verifier:
-        records = people_file.read_people(file, partial(_passphrase, passphrase_file, confirm=False))
+        parts = read_people(file, partial(_passphrase, passphrase_file, confirm=False))
         if not dry_run:
             verifier.enroller.ensure_bundle()
-
-        def template(samples: list[bytes]) -> bytes:
-            return template_of(verifier.galleries.engine(), samples)
-
-        merge = people_file.import_people(verifier.store, records, None if dry_run else template, restore or ())
-    say_names("added", merge.added)
-    say_names("changed", merge.changed)
-    say_names("removed", merge.removed)
-    say_names("left out, removed earlier (--restore NAME brings one back)", merge.removed_earlier)
-    say_names("kept, enrolled here after the file's removal", merge.enrolled_again)
-    counts = f"{len(merge.added)} added, {len(merge.changed)} changed, {len(merge.removed)} removed"
+        merge = merge_people(verifier.store, verifier.galleries.engine(), parts, restore or (), dry_run=dry_run)
+    _report(merge)
+    counts = f"{len(merge.added)} added, {len(merge.changed)} changed, {len(merge.removed) + len(merge.held)} removed"
     remark = " (a dry run: nothing was changed)" if dry_run else ""
     say(f"{counts} in {verifier.store.home}{remark}")
+    if merge.clashes:
+        raise InputError(
+            f"{file} has another face under the name of {', '.join(merge.clashes)}, and only that was refused; "
+            "at one of the two stores, remove them and enrol them under another name"
+        )
+
+
+def _report(merge: "Merge") -> None:
+    say_names("added", merge.added)
+    say_names("changed", merge.changed)
+    say_names("  new samples", merge.new_samples)
+    say_names("  a card given", merge.cards_given)
+    say_names("  a card withdrawn", merge.cards_withdrawn)
+    say_names("removed", merge.removed + merge.held)
+    say_names("left out, removed earlier (--restore NAME brings one back)", merge.removed_earlier)
+    for name in merge.rivals:
+        note(f"warning: the samples of {name} were replaced at two stores, and one set is used; --replace settles it")
+    report_doubts(merge.held, merge.shared_cards)

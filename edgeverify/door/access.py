@@ -28,6 +28,6 @@ class Access:
 
     def _holder(self, card: str) -> str | None:
         try:
-            return self._store.card_holder(card)
+            return self._store.cards.holder(card)
         except UsageError:  # What a reader garbled is nobody's card.
             return None

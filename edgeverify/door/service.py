@@ -131,7 +131,7 @@ class DoorService:
             refusal = Decision.error(error, request.name, self._camera.name)
             if isinstance(error, UnknownPersonError):
                 refusal = replace(refusal, outcome=Outcome.UNKNOWN_PERSON)
-            log.record(settings.home, announce(refusal))
+            log.record(settings.home, log.attempt(announce(refusal), door=door, trigger=trigger, bundle_digest=None))
             return
         fmr, liveness = request.fmr or settings.fmr, request.liveness or settings.liveness
         tell(Started(trigger=trigger, door=door, name=name))

@@ -1,5 +1,6 @@
 """Enrolling a person in a store, with a word on look-alikes."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,10 +13,11 @@ from edgeverify.base.settings import Settings
 from edgeverify.bundle.engine import Engine, stack_templates
 from edgeverify.enrolling.install import first_bundle, install
 from edgeverify.enrolling.sampling import Candidates
-from edgeverify.enrolling.templates import MAX_SAMPLES, Prepared, as_bytes, prepare
+from edgeverify.enrolling.templates import Prepared, as_bytes, prepare
 from edgeverify.face.sample import Sample
+from edgeverify.store.dossier import MAX_SAMPLES
 from edgeverify.store.installed import InstalledBundle
-from edgeverify.store.people import Person, Store, now_or_after
+from edgeverify.store.people import Person, Store
 
 _LOOK_ALIKE_RATE = 1e-4
 _SAMPLES_COMPARED, _LOOK_ALIKES_NAMED = 8, 3
@@ -55,7 +57,7 @@ class Enroller:
             name = person.name if person else name
             known = self._store.templates(name)[name] if person and add else None
             new = prepare(engine, name, candidates, known)
-            count = self._save(engine, name, new, person, add)
+            count = self._save(engine, name, new, add=known is not None)
             warnings = *new.warnings, *_look_alikes(engine, others, name, new)
             return Enrolment(name=name, samples=count, warnings=warnings)
 
@@ -84,22 +86,23 @@ class Enroller:
             templates |= store.templates(name)
         self._templates = (theirs, ours + 1), templates
 
-    def _save(self, engine: Engine, name: str, new: Prepared, person: Person | None, add: bool) -> int:
+    def _save(self, engine: Engine, name: str, new: Prepared, add: bool) -> int:
         """Returns how many samples the person now has."""
-        store, samples, features, quality = self._store, new.samples, new.features, new.quality
-        if person and add:
-            old = [sample for data in store.samples(name) if (sample := Sample(data)) not in samples]
+        samples, features, quality = new.samples, new.features, new.quality
+        old = [Sample(data) for data in self._store.samples(name)] if add else []
+        if old:
+            fresh = np.array([sample not in old for sample in samples])
+            samples = list(itertools.compress(samples, fresh))
             if len(old) + len(samples) > MAX_SAMPLES:
                 raise StoreError(
                     f"{name} would have more than {MAX_SAMPLES} samples; use --replace with the best pictures"
                 )
-            if old:
-                old_features, old_quality = engine.describe(old)
-                samples, features, quality = old + samples, np.r_[old_features, features], np.r_[old_quality, quality]
-        now = now_or_after(store.removed(name), person.samples_changed if person else 0)
-        template, enrolled = as_bytes(engine.enrol(features, quality)), person.enrolled if person and add else now
-        store.put(name, template, [sample.data for sample in samples], enrolled=enrolled, changed=now)
-        return len(samples)
+            old_features, old_quality = engine.describe(old)
+            features, quality = np.r_[old_features, features[fresh]], np.r_[old_quality, quality[fresh]]
+        if samples:
+            template = as_bytes(engine.enrol(features, quality))
+            self._store.enrol(name, template, [sample.data for sample in samples], add=add)
+        return len(old) + len(samples)
 
 
 def _look_alikes(engine: Engine, others: dict[str, bytes], name: str, new: Prepared) -> list[str]:

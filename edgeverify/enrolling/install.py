@@ -13,7 +13,7 @@ from edgeverify.bundle.archive import Bundle, classic_bundle, read_bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.enrolling.templates import template_of
 from edgeverify.store.lockouts import Lockouts
-from edgeverify.store.people import Store, now_or_after
+from edgeverify.store.people import Store
 
 logger = logging.getLogger(__name__)
 
@@ -67,14 +67,17 @@ def install(store: Store, bundle: Bundle, threads: int = 1, *, restore: bool = F
     done = Installation()
     with store.database.transaction():
         Lockouts(store.home).prepare()
-        people = store.people() if store.template_kind() != bundle.template_kind else []
+        outdated = store.template_kind() != bundle.template_kind
+        people = store.people() if outdated else []
+        held = [each for each in store.people(held=True) if each.samples] if outdated else []
         if stranded := [each.name for each in people if not each.samples and name_key(each.name) not in arriving]:
             raise BundleError(
                 f"{', '.join(stranded)} came as templates only, which {bundle.name} can't use; nothing was changed, so "
                 "enrol them here with --replace, export them with --people, or remove them"
             )
         store.set_bundle(bundle.with_people({}))
-        for person in people:
+        store.database.note(None, f"bundle {bundle.name} {bundle.digest[:12]} installed")
+        for person in people + held:
             if person.samples:
                 store.set_template(person.name, template_of(engine, store.samples(person.name)))
                 done.rebuilt.append(person.name)
@@ -87,9 +90,7 @@ def install(store: Store, bundle: Bundle, threads: int = 1, *, restore: bool = F
             elif store.removed(name) and not restore:
                 done.removed_earlier.append(name)
             else:
-                # Undated unless restored on purpose: a bundle can be older than a removal that has yet to arrive.
-                when = now_or_after(store.removed(name)) if store.removed(name) else 0.0
-                store.put(name, template, [], enrolled=when, changed=0.0)
+                store.enrol(name, template, [])
                 done.added.append(name)
     return done
 

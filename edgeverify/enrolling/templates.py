@@ -12,8 +12,7 @@ from edgeverify.base.names import first_few
 from edgeverify.bundle.engine import Engine
 from edgeverify.enrolling.sampling import Candidate, Candidates
 from edgeverify.face.sample import Sample
-
-MAX_SAMPLES = 100
+from edgeverify.store.dossier import MAX_SAMPLES
 
 
 class MixedFacesError(InputError):

@@ -1,15 +1,17 @@
 """The SQLite file of a store: made whole or not at all, changed in transactions, and never replaced when damaged."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from edgeverify.base.disk import locked, make_private_folder, write_atomically
-from edgeverify.base.errors import StoreError
+from edgeverify.base.disk import is_unfinished, locked, make_private_folder, write_atomically
+from edgeverify.base.errors import DiskFullError, StoreError
+from edgeverify.store import log
 from edgeverify.store.migrations import APPLICATION, FIRST_SCHEMA, format_of, latest_format, migrate
+from edgeverify.store.reserve import Reserve
 from edgeverify.store.tenancy import older_service_runs
 
 FILE = "store.sqlite"
@@ -25,6 +27,9 @@ _PRAGMAS = (
 )
 
 
+_SPARE_ROWS, _SPARE_BYTES = 16, 16 << 10
+"""Rows of zeros. Deleting one frees pages inside the file, so that a revocation never has to make it longer."""
+_LEAST_FREE_PAGES = 8
 _UNWRITABLE = ("READONLY", "FULL", "CANTOPEN", "IOERR")
 
 
@@ -36,29 +41,37 @@ def _kind(error: Exception) -> str:
     return getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
 
 
+def _keep_spare_rows(run: Callable[..., list[Any]]) -> None:
+    for _ in range(_SPARE_ROWS - run("SELECT count(*) FROM spare")[0][0]):
+        run("INSERT INTO spare VALUES (zeroblob(?))", _SPARE_BYTES)
+
+
 class Database:
-    """Reads as empty until the first change makes the file."""
+    """Reads as empty until the first change makes the file. Follows the file if another is put in its place."""
 
     def __init__(self, home: Path, key_file: Path) -> None:
         self.home, self.path, self._key_file = home, home / FILE, key_file
         self._connection: sqlite3.Connection | None = None
+        self._reserve = Reserve(home)
+        self.openings = 0
+        """How often the file has been opened. Between two openings, anything about it may have changed."""
         self._commits = 0
+        self._last_stamp: tuple[int, ...] | None = None
+        self._changes: list[log.ChangeEntry] = []
+        self._room_needed = 0
         self._frozen: str | None = None
         """Why the file stays in an older format. The connection is then to a migrated copy, which takes no changes."""
-        self._copied: object = None
+
+    @property
+    def _in_transaction(self) -> bool:
+        return self._connection is not None and self._connection.in_transaction
 
     def exists(self) -> bool:
         with self._faults():
-            if (
-                self._connection
-                and self._frozen
-                and not self._connection.in_transaction
-                and self._copied != self._stamp()
-            ):
-                self.close()
-                self._commits += 1
-            if self._connection:
+            # SQLite itself would go on reading a file that was renamed away, and can miss one copied over it.
+            if self._connection and (self._in_transaction or self._stamp() == self._last_stamp):
                 return True
+            self.close()
             traces = [path for path in (self.home / "key", self.home / "lockouts") if path.exists()]
             if self.path.exists():
                 self._connection = self._connect()
@@ -70,13 +83,16 @@ class Database:
                 raise StoreError(f"{self.home} is a file; give a folder as the store")
         return self._connection is not None
 
-    def _stamp(self) -> object:
+    def _stamp(self) -> tuple[int, ...] | None:
         """Changes whenever the file does."""
-        status = self.path.stat()
-        return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        with suppress(FileNotFoundError):
+            status = self.path.stat()
+            return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return None
 
     def _connect(self) -> sqlite3.Connection:
-        self._copied, self._frozen = self._stamp(), None
+        self._last_stamp, self._frozen = self._stamp(), None
+        self.openings += 1
         with ExitStack() as unless_used:
             connection = unless_used.enter_context(closing(_open(f"{self.path.as_uri()}?mode=rw")))
             if connection.execute("PRAGMA application_id").fetchone() != (APPLICATION,):
@@ -102,6 +118,11 @@ class Database:
             if _kind(error) not in _UNWRITABLE:
                 raise
             return "has an older format, and its disk is read-only or full; check the disk and the file's owner"
+        with suppress(sqlite3.Error):  # Any later change tries again.
+            _keep_spare_rows(lambda statement, *values: connection.execute(statement, values).fetchall())
+        sizes = "SELECT sum(length(sealed)) FROM samples GROUP BY person ORDER BY 1 DESC LIMIT 1"
+        self._reserve.keep(*connection.execute(sizes).fetchone() or [0])
+        self._last_stamp = self._stamp()
         return None
 
     def _migrated_copy(self, original: sqlite3.Connection) -> sqlite3.Connection:
@@ -115,13 +136,24 @@ class Database:
         if self.exists():
             return
         with self._faults():
-            make_private_folder(self.home)
+            self._claim_folder()
             with locked(self.home), closing(_open(":memory:")) as empty:
                 if not self.exists():
                     empty.executescript(FIRST_SCHEMA)
                     migrate(empty, self._key_file)
                     write_atomically(self.path, empty.serialize())
         self.exists()
+
+    def _claim_folder(self) -> None:
+        """A store closes its folder to everyone else, which must never happen to a folder that has other uses."""
+        expected = {"config.toml", "lost+found", self._key_file.name}
+        names = [path.name for path in self.home.iterdir()] if self.home.is_dir() else []
+        others = sorted(name for name in names if name not in expected and not is_unfinished(name))
+        if others and FILE not in others:  # With it, another process has just made this store.
+            raise StoreError(
+                f"{self.home} is not a store, and holds other files, such as {others[0]}; give a new or empty folder"
+            )
+        make_private_folder(self.home)
 
     def run(self, statement: str, *values: Any) -> list[Any]:
         if not self.exists():
@@ -147,31 +179,70 @@ class Database:
         """All or nothing, and one consistent view. Inside another, it is part of that one."""
         if write:
             self._prepare_to_write()
-        if not self.exists() or (self._connection and self._connection.in_transaction):
+        if not self.exists() or self._in_transaction:
             yield
             return
+        with self._begun(write, keep):
+            yield
+            if write:
+                _keep_spare_rows(self.run)
+        if write and keep:
+            self._reserve.keep(self._room_needed)
+
+    @contextmanager
+    def revocation(self) -> Iterator[None]:
+        """A transaction that takes something away. It works on a full disk too."""
+        self._prepare_to_write()
+        if self._in_transaction:
+            yield
+            return
+        with self._reserve.lent(self.home / f"{FILE}-journal") as become_the_journal, self._begun(write=True):
+            become_the_journal()
+            while self.one("PRAGMA freelist_count") < _LEAST_FREE_PAGES and self.one("SELECT 1 FROM spare"):
+                self.run("DELETE FROM spare WHERE rowid = (SELECT max(rowid) FROM spare)")
+            yield
+
+    def note(self, name: str | None, change: str) -> None:
+        """Logs a change, if the transaction under way is committed."""
+        self._changes.append(log.change(name, change))
+
+    def keep_room_for(self, sample_bytes: int) -> None:
+        """So that someone whose samples take this much can always be removed."""
+        self._room_needed = max(self._room_needed, sample_bytes)
+
+    @contextmanager
+    def _begun(self, write: bool, keep: bool = True) -> Iterator[None]:
         self.run("BEGIN IMMEDIATE" if write else "BEGIN")
         try:
             yield
             if keep:
                 self.run("COMMIT")
-                if write:
-                    self._commits += 1
         finally:
-            if self._connection and self._connection.in_transaction:
+            changes, self._changes = self._changes, []
+            if self._in_transaction:
                 self.run("ROLLBACK")
+        if write and keep:
+            self._commits += 1
+            self._note_own_change()
+            log.record(self.home, *changes)
+
+    def _note_own_change(self) -> None:
+        """So that it is not taken for another file's. A file that was renamed into place meanwhile still is."""
+        before, now = self._last_stamp, self._stamp()
+        if before and now and before[:2] == now[:2]:
+            self._last_stamp = now
 
     def _prepare_to_write(self) -> None:
-        if self._frozen and not (self._connection and self._connection.in_transaction):
+        if self._frozen and not self._in_transaction:
             self.close()  # What kept it from being migrated may be over.
-            self._commits += 1
         self.create()
         if self._frozen:
             raise StoreError(f"nothing was changed: {self.path} {self._frozen}")
 
-    def version(self) -> tuple[int | None, int]:
-        """Changes whenever another process, and whenever this one, commits."""
-        return self.one("PRAGMA data_version"), self._commits
+    def version(self) -> tuple[object, int]:
+        """The first changes whenever anything else changes the store, and the second whenever this object does."""
+        theirs = self.one("PRAGMA data_version")
+        return (self.openings, theirs), self._commits
 
     def close(self) -> None:
         if self._connection:
@@ -194,4 +265,5 @@ class Database:
                 "CANTOPEN": "can't be opened or written; check the disk, and run this as its owner or with sudo",
                 "IOERR": "can't be read or written; nothing was changed, so check that the disk is sound and not full",
             }.get(_kind(error), f"is damaged ({error}); restore it from a backup, or move the folder away")
-            raise StoreError(f"{self.path} {advice}") from error
+            fault = DiskFullError if _kind(error) in ("FULL", "IOERR", "CANTOPEN") else StoreError
+            raise fault(f"{self.path} {advice}") from error

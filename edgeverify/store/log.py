@@ -1,61 +1,149 @@
-"""The attempt log: lines of JSON, bounded in size, with no pictures."""
+"""The audit trail: attempts, faults and changes, as lines of JSON. It is bounded in size, and has no pictures."""
 
+import getpass
 import json
 import logging
 import os
 from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from edgeverify.base.decision import Decision, Outcome
 from edgeverify.base.disk import locked, open_private
 from edgeverify.base.typed import from_json
-from edgeverify.store.database import FILE as STORE_FILE
 
 FILE_BYTES = 2 << 20
-"""Each kind of attempt has a current and a previous file of this size: 6,000 to 12,000 attempts."""
+"""Each of the files has a current and a previous part of this size: 4,000 to 8,000 attempts."""
+_FILES = ("openings", "refusals", "changes", "faults", "accepts", "rejects", "others")
+"""Kept apart, so that a flood of one kind can't push out another."""
+_SYNCED = ("openings", "changes")
 _LONGEST_TEXT = 500
-# Kept apart, so that a flood of one kind can't push out another.
-_KINDS = {Outcome.ACCEPT: "accepts", Outcome.REJECT: "rejects"}
-_OTHERS = "others"
 
 logger = logging.getLogger(__name__)
 
 
-def record(home: Path, decision: Decision) -> None:
-    """Append an attempt. A log that can't be written is reported, and keeps nobody out."""
-    entry = {"time": datetime.now(UTC).isoformat(timespec="microseconds")} | decision.to_json()
-    entry |= {"source": decision.source[-_LONGEST_TEXT:], "reason": decision.reason[:_LONGEST_TEXT]}
-    line = json.dumps(entry, separators=(",", ":")).encode() + b"\n"
-    path = home / f"{_KINDS.get(decision.outcome, _OTHERS)}.log"
-    try:
-        (home / STORE_FILE).stat()
-        with locked(home):
-            if path.exists() and path.stat().st_size + len(line) > FILE_BYTES:
-                path.replace(path.with_suffix(".1.log"))
-            with os.fdopen(open_private(path, os.O_RDWR | os.O_APPEND), "ab") as file:
-                torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
-                file.write(b"\n" + line if torn else line)
-    except FileNotFoundError:
-        pass  # There is no store yet, and a check makes none.
-    except OSError as error:
-        logger.warning("%s can't be written: %s; this attempt is not logged, so check the disk", path, error.strerror)
+class Kind(StrEnum):
+    OPENING = "opening"
+    REFUSAL = "refusal"
+    """An attempt at the door that did not open it."""
+    CHECK = "check"
+    """An attempt that could never have opened it."""
+    ATTEMPT = "attempt"
+    """Any of those three, in a line that doesn't say which."""
+    FAULT = "fault"
+    CHANGE = "change"
 
 
-def attempts(home: Path) -> list[tuple[datetime, Decision]]:
+@dataclass(frozen=True, kw_only=True)
+class AttemptEntry:
+    kind: Kind = Kind.ATTEMPT
+    trigger: str | None = None
+    bundle_digest: str | None = None
+    decision: Decision
+
+    @property
+    def name(self) -> str | None:
+        return self.decision.name
+
+    @property
+    def file(self) -> str:
+        if self.kind is Kind.OPENING:
+            return "openings"
+        if self.kind is Kind.REFUSAL and self.decision.threshold is not None:  # A face was compared.
+            return "refusals"
+        return {Outcome.ACCEPT: "accepts", Outcome.REJECT: "rejects"}.get(self.decision.outcome, "others")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FaultEntry:
+    kind: Kind = Kind.FAULT
+    part: str
+    reason: str | None
+    """None when the part has recovered."""
+    name = None
+    file = "faults"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeEntry:
+    kind: Kind = Kind.CHANGE
+    name: str | None
+    change: str
+    by: str
+    """The login name of whoever ran the program."""
+    file = "changes"
+
+
+Entry = AttemptEntry | FaultEntry | ChangeEntry
+
+
+def attempt(decision: Decision, *, door: bool, trigger: str | None, bundle_digest: str | None) -> AttemptEntry:
+    kind = Kind.CHECK
+    if door:
+        kind = Kind.OPENING if decision.accepted else Kind.REFUSAL
+    short = replace(decision, source=decision.source[-_LONGEST_TEXT:], reason=decision.reason[:_LONGEST_TEXT])
+    return AttemptEntry(kind=kind, trigger=trigger, bundle_digest=bundle_digest, decision=short)
+
+
+def change(name: str | None, what: str) -> ChangeEntry:
+    user = f"uid {os.getuid()}"
+    with suppress(KeyError, OSError):
+        user = os.environ.get("SUDO_USER") or getpass.getuser()
+    return ChangeEntry(name=name, change=what, by=user)
+
+
+def to_json(when: datetime, entry: Entry, timespec: str = "microseconds") -> dict[str, Any]:
+    fields = asdict(entry)
+    decision = fields.pop("decision", {})
+    return {"time": when.isoformat(timespec=timespec)} | fields | decision
+
+
+def record(home: Path, *entries: Entry) -> None:
+    """Append these. A log that can't be written is reported, and keeps nobody out."""
+    for file in dict.fromkeys(entry.file for entry in entries):
+        lines = (to_json(datetime.now(UTC), entry) for entry in entries if entry.file == file)
+        text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
+        try:
+            _append(home / f"{file}.log", text.encode(), sync=file in _SYNCED)
+        except OSError as error:
+            logger.warning(
+                "%s.log can't be written: %s; this is not logged, so check the disk", home / file, error.strerror
+            )
+
+
+def _append(path: Path, text: bytes, sync: bool) -> None:
+    with locked(path.parent):
+        if path.exists() and path.stat().st_size + len(text) > FILE_BYTES:
+            path.replace(path.with_suffix(".1.log"))
+        with os.fdopen(open_private(path, os.O_RDWR | os.O_APPEND), "ab") as file:
+            torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+            file.write(b"\n" + text if torn else text)
+            file.flush()
+            if sync:
+                os.fsync(file.fileno())
+
+
+def read(home: Path) -> list[tuple[datetime, Entry]]:
     """Everything in the log, oldest first."""
-    entries: list[tuple[datetime, Decision]] = []
-    for kind in (*_KINDS.values(), _OTHERS):
-        for path in (home / f"{kind}.1.log", home / f"{kind}.log"):
+    entries: list[tuple[datetime, Entry]] = []
+    for file in _FILES:
+        for path in (home / f"{file}.1.log", home / f"{file}.log"):
             with suppress(FileNotFoundError):
                 entries += filter(None, map(_parse, path.read_bytes().splitlines()))
     return sorted(entries, key=lambda entry: entry[0])
 
 
-def _parse(line: bytes) -> tuple[datetime, Decision] | None:
+def _parse(line: bytes) -> tuple[datetime, Entry] | None:
     try:
-        entry: dict[str, Any] = json.loads(line)
-        return datetime.fromisoformat(entry["time"]).astimezone(), from_json(Decision, entry)
+        fields: dict[str, Any] = json.loads(line)
+        when = datetime.fromisoformat(fields["time"]).astimezone()
+        if fields.get("kind") == Kind.FAULT:
+            return when, from_json(FaultEntry, fields)
+        if fields.get("kind") == Kind.CHANGE:
+            return when, from_json(ChangeEntry, fields)
+        return when, from_json(AttemptEntry, fields | {"decision": fields})
     except (ValueError, KeyError, TypeError):
         return None  # A line torn by a power cut or a full disk.

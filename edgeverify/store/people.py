@@ -1,74 +1,73 @@
-"""Who is enrolled: their samples, templates and cards, who was removed, and the bundle that it all belongs to."""
+"""Who is enrolled, with their samples and templates, and the bundle that those belong to.
+
+The records are the truth. The tables of people and cards only hold what the records amount to, so that a check is one
+look-up; `apply` keeps them so.
+"""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from edgeverify.base.errors import StoreError, UnknownPersonError, UsageError
 from edgeverify.base.names import name_key
+from edgeverify.store.cards import Cards
 from edgeverify.store.database import Database
+from edgeverify.store.dossier import Dossier, basis_of, of_kind, samples_in
+from edgeverify.store.ledger import Ledger
+from edgeverify.store.records import Card, Enrolment, Record, Removal, Replacement, digest, new_identity
 
 if TYPE_CHECKING:
     from edgeverify.bundle.archive import Bundle
     from edgeverify.store.vault import Vault
 
-MAX_CARD_LENGTH = 128
 MAX_UNNAMED = 100
 """Past this many people, a threshold that holds the rate for all of them at once would be guesswork."""
-_PEOPLE = """SELECT name, enrolled, samples_changed, cards_changed,
-    (SELECT count(*) FROM samples WHERE person = key), (SELECT count(*) FROM cards WHERE person = key) FROM people"""
+_PEOPLE = "SELECT name, enrolled, samples, (SELECT count(*) FROM cards WHERE person = key), basis FROM people"
+
+Builder = Callable[[list[bytes]], bytes]
+"""Makes a template of samples."""
 
 
 @dataclass(frozen=True)
 class Person:
     name: str
     enrolled: float
-    samples_changed: float
-    cards_changed: float
     samples: int
     """0 for someone who came in a bundle, as a template only."""
     cards: int
-
-
-def now_or_after(*times: float) -> float:
-    """The time, but later than all of these: a board without a clock must not date a change before its cause."""
-    return max([time.time(), *(earlier + 0.001 for earlier in times)])
-
-
-def clean_card(card: str) -> str:
-    card = card.strip().upper()
-    if not (0 < len(card) <= MAX_CARD_LENGTH and card.isprintable()):
-        raise UsageError(f"a card is 1 to {MAX_CARD_LENGTH} printable characters; type it as the reader gives it")
-    return card
+    basis: str
+    """Equal only for the same samples."""
 
 
 class Store:
     def __init__(self, home: Path, key_file: Path | None = None) -> None:
         self.home, self.key_file = home, key_file or home / "key"
         self.database = Database(home, self.key_file)
+        self.ledger = Ledger(self.database.run, self.vault)
+        self.cards = Cards(self.database, self.ledger)
+        self._vault: tuple[int, Vault] | None = None
 
-    @cached_property
     def vault(self) -> "Vault":
+        """Raises if the key is missing or wrong. It is read again only if another store has taken this one's place."""
         from edgeverify.store.vault import Vault
 
+        if self._vault and self._vault[0] == self.database.openings:
+            return self._vault[1]
         if (check := self.database.one("SELECT sealed FROM key_check")) is None:
             return Vault.from_file(self.key_file, create=True)
-        vault = Vault.from_file(self.key_file)
-        if vault.open(check, "key") is None:
-            raise StoreError(f"the key {self.key_file} is not this store's; put the right one back, or set key_file")
+        vault = self._vault[1] if self._vault and self._vault[1].fits(check) else Vault.checked(self.key_file, check)
+        self._vault = self.database.openings, vault
         return vault
 
-    def check_key(self) -> None:
-        """Raise if the key is missing or wrong."""
-        self.vault  # noqa: B018
+    def adopt_key(self) -> None:
+        """Before anything is sealed, inside that transaction. From then on, no other key is taken for the store's."""
+        if self.database.one("SELECT 1 FROM key_check") is None:
+            self.database.run("INSERT INTO key_check VALUES (?)", self.vault().new_check())
 
-    def _open(self, sealed: bytes, context: str, name: str) -> bytes:
-        if (data := self.vault.open(sealed, context)) is None:
-            raise StoreError(f"{self.database.path} is damaged where it holds {name}; enrol them again with --replace")
-        return data
+    def _damaged(self, name: str) -> StoreError:
+        return StoreError(f"{self.database.path} is damaged where it holds {name}; enrol them again with --replace")
 
     def bundle_digest(self) -> str | None:
         return self.database.one("SELECT digest FROM bundle")
@@ -89,19 +88,20 @@ class Store:
         self.database.run("DELETE FROM bundle")
         self.database.run("INSERT INTO bundle VALUES (?, ?, ?)", bundle.digest, bundle.template_kind, bundle.pack())
 
-    def people(self) -> list[Person]:
-        return [Person(*row) for row in self.database.run(f"{_PEOPLE} ORDER BY key")]
+    def people(self, *, held: bool = False) -> list[Person]:
+        """The members; or else those who are held, as `Dossier` explains."""
+        return [Person(*row) for row in self.database.run(f"{_PEOPLE} WHERE held = ? ORDER BY key", held)]
 
     def count_for_identification(self) -> int:
         """How many are enrolled. Raises if they are too many to try them all at once."""
-        if (count := self.database.one("SELECT count(*) FROM people") or 0) > MAX_UNNAMED:
+        if (count := self.database.one("SELECT count(*) FROM people WHERE NOT held") or 0) > MAX_UNNAMED:
             raise UsageError(
                 f"{count} people are enrolled, and at most {MAX_UNNAMED} can be tried at once; give a name"
             )
         return count
 
     def find(self, name: str) -> Person | None:
-        rows = self.database.run(f"{_PEOPLE} WHERE key = ?", name_key(name))
+        rows = self.database.run(f"{_PEOPLE} WHERE key = ? AND NOT held", name_key(name))
         return Person(*rows[0]) if rows else None
 
     def require(self, name: str) -> Person:
@@ -112,103 +112,130 @@ class Store:
     def unknown(self, name: str) -> UnknownPersonError:
         return UnknownPersonError(f"{name} is not enrolled in {self.home}; see: edgeverify list")
 
+    def dossier(self, name: str) -> Dossier:
+        return Dossier(self.ledger.under(name))
+
+    def removed(self, name: str) -> bool:
+        """Whether anyone of this name ever was."""
+        return bool(self.dossier(name).removed)
+
     def templates(self, name: str | None = None, *, lenient: bool = False) -> dict[str, bytes]:
-        """Everyone's, or one person's, by name; if `lenient`, less any that are damaged.
+        """Every member's, or one's, by name; if `lenient`, less any that are damaged.
 
         Each is sealed to its bundle's kind, so no other bundle can score it.
         """
-        select, kind = "SELECT key, name, template FROM people", self.template_kind()
-        rows = (
-            self.database.run(select) if name is None else self.database.run(f"{select} WHERE key = ?", name_key(name))
+        select, kind, run = (
+            "SELECT key, name, template FROM people WHERE NOT held",
+            self.template_kind(),
+            self.database.run,
         )
-        if lenient:
-            return {
-                name: data for key, name, sealed in rows if (data := self.vault.open(sealed, f"template {kind} {key}"))
-            }
-        return {name: self._open(sealed, f"template {kind} {key}", name) for key, name, sealed in rows}
+        templates = {}
+        for key, member, sealed in run(select) if name is None else run(f"{select} AND key = ?", name_key(name)):
+            if template := self.vault().open(sealed, f"template {kind} {key}"):
+                templates[member] = template
+            elif not lenient:
+                raise self._damaged(member)
+        return templates
 
     def set_template(self, name: str, template: bytes) -> None:
-        sealed = self.vault.seal(template, f"template {self.template_kind()} {name_key(name)}")
+        sealed = self.vault().seal(template, f"template {self.template_kind()} {name_key(name)}")
         self.database.run("UPDATE people SET template = ? WHERE key = ?", sealed, name_key(name))
 
-    def samples(self, name: str) -> list[bytes]:
-        rows = self.database.run("SELECT sealed FROM samples WHERE person = ? ORDER BY rowid", name_key(name))
-        return [self._open(sealed, f"sample {name_key(name)}", name) for (sealed,) in rows]
+    def samples(self, name: str, wanted: Iterable[str] | None = None) -> list[bytes]:
+        """Those with these digests; by default, those that the template is made of."""
+        held = {digest(sample): sample for sample in self._all_samples(name).values() if sample}
+        try:
+            return [held[each] for each in (samples_in(self.dossier(name).in_use) if wanted is None else wanted)]
+        except KeyError:
+            raise self._damaged(name) from None
 
-    def put(self, name: str, template: bytes, samples: Sequence[bytes], *, enrolled: float, changed: float) -> None:
-        """Add a person, or give them these samples in place of theirs. Their cards stay."""
-        key, run = name_key(name), self.database.run
+    def _all_samples(self, name: str) -> dict[int, bytes | None]:
+        """By row. One that is damaged is None."""
+        rows = self.database.run("SELECT rowid, sealed FROM samples WHERE person = ?", name_key(name))
+        return {row: self.vault().open(sealed, f"sample {name_key(name)}") for row, sealed in rows}
+
+    def enrol(self, name: str, template: bytes, samples: Sequence[bytes], *, add: bool = False) -> None:
+        """Enrol a person, or give a member these samples: in place of theirs, or with `add` beside them.
+
+        `template` is of all the samples that they then have. Their cards stay.
+        """
         with self.database.transaction():
-            run(
-                "INSERT INTO key_check SELECT ? WHERE NOT EXISTS (SELECT * FROM key_check)", self.vault.seal(b"", "key")
+            dossier, digests = self.dossier(name), tuple(map(digest, samples))
+            new = Enrolment(
+                name=name,
+                person=new_identity(),
+                series=new_identity(),
+                samples=digests,
+                date=time.time() if samples else 0,
             )
-            run("INSERT OR IGNORE INTO people VALUES (?, ?, 0, 0, 0, '')", key, name)
-            run("UPDATE people SET enrolled = ?, samples_changed = ? WHERE key = ?", enrolled, changed, key)
-            run("DELETE FROM samples WHERE person = ?", key)
-            for sample in samples:
-                run("INSERT INTO samples VALUES (?, ?)", key, self.vault.seal(sample, f"sample {key}"))
+            if not dossier.members:  # Deliberate, so it undoes every removal that is known here.
+                records = self._removals(name, dossier)
+                records += [*Dossier([*dossier.records, *records]).distinctions(name, new.person), new]
+                change = "enrolled"
+            elif add:
+                first, place = dossier.in_use[0], len(samples_in(dossier.in_use))
+                records, change = [replace(new, person=first.person, series=first.series, place=place)], "samples added"
+            else:
+                records = [Replacement(name=name, series=each.series) for each in dossier.enrolments]
+                records += [replace(new, person=person) for person in dossier.members]
+                change = "samples replaced"
+            self.adopt_key()
+            self.apply(name, records, samples)
             self.set_template(name, template)
+            self.database.note(name, change)
 
-    def remove(self, name: str) -> Person:
-        self.require(name)
-        with self.database.transaction():
-            person = self.require(name)
-            self.record_removal(person.name, now_or_after(person.enrolled))
-        return person
+    def remove(self, name: str) -> str:
+        """A member, or someone who is held. Returns the name as it was spelt."""
+        if not self.database.exists():
+            raise self.unknown(name)
+        with self.database.revocation():
+            if (spelling := self.database.one("SELECT name FROM people WHERE key = ?", name_key(name))) is None:
+                raise self.unknown(name)
+            self.apply(name, self._removals(spelling, self.dossier(name)))
+            self.database.note(spelling, "removed")
+        return spelling
 
-    def record_removal(self, name: str, when: float) -> None:
-        """Keep the date, and delete whoever of that name was enrolled by then."""
-        key = name_key(name)
-        self.database.run("DELETE FROM people WHERE key = ? AND enrolled <= ?", key, when)
-        self.database.run("REPLACE INTO removals VALUES (?, ?, ?)", key, name, max(when, self.removed(name)))
+    @staticmethod
+    def _removals(name: str, dossier: Dossier) -> list[Record]:
+        return [Removal(name=name, person=person, date=time.time()) for person in dossier.members | dossier.held]
 
-    def removed(self, name: str) -> float:
-        """When this name was last removed; 0 if never."""
-        return self.database.one("SELECT removed FROM removals WHERE key = ?", name_key(name)) or 0.0
+    def apply(
+        self, name: str, records: Iterable[Record], samples: Iterable[bytes] = (), build: Builder | None = None
+    ) -> None:
+        """Take in records under one name, with the samples that they mention. Call it inside a transaction.
 
-    def removals(self) -> dict[str, float]:
-        return dict(self.database.run("SELECT name, removed FROM removals ORDER BY key"))
+        If the samples in use change, `build` makes the new template; without it, the caller must set one.
+        """
+        self.ledger.add(records)
+        dossier, key, run = self.dossier(name), name_key(name), self.database.run
+        self.ledger.delete(filter(dossier.revokes, dossier.records))
+        if series := dossier.in_use:
+            in_use, before = samples_in(series), self.database.one("SELECT basis FROM people WHERE key = ?", key)
+            run("INSERT OR IGNORE INTO people (key, name, enrolled, template) VALUES (?, '', 0, x'')", key)
+            update = "UPDATE people SET name = ?, enrolled = ?, samples = ?, basis = ?, held = ? WHERE key = ?"
+            run(update, series[0].name, series[0].date, len(in_use), basis_of(in_use), not dossier.members, key)
+            self._keep_samples(name, {each for enrolment in dossier.enrolments for each in enrolment.samples}, samples)
+            if build and in_use and basis_of(in_use) != before:
+                self.set_template(name, build(self.samples(name, in_use)))
+        else:
+            run("DELETE FROM people WHERE key = ?", key)
+        for tag in {card.card for card in of_kind(Card, dossier.records)}:
+            self.cards.settle(tag)
 
-    def cards(self, name: str) -> list[str]:
-        rows = self.database.run("SELECT sealed FROM cards WHERE person = ?", name_key(name))
-        return sorted(self._open(sealed, f"card {name_key(name)}", name).decode() for (sealed,) in rows)
-
-    def card_holder(self, card: str) -> str | None:
-        if self.database.one("SELECT 1 FROM cards") is None:
-            return None
-        tag = self.vault.tag(clean_card(card))
-        return self.database.one("SELECT name FROM cards JOIN people ON person = key WHERE tag = ?", tag)
-
-    def set_cards(self, name: str, cards: Sequence[str], changed: float | None = None) -> None:
-        key, run = name_key(name), self.database.run
-        changed = changed or now_or_after(self.require(name).cards_changed)
-        run("DELETE FROM cards WHERE person = ?", key)
-        for card in cards:
-            run(
-                "REPLACE INTO cards VALUES (?, ?, ?)",
-                self.vault.tag(card),
-                key,
-                self.vault.seal(card.encode(), f"card {key}"),
-            )
-        run("UPDATE people SET cards_changed = ? WHERE key = ?", changed, key)
-
-    def add_card(self, name: str, card: str) -> None:
-        self.require(name)
-        with self.database.transaction():
-            if (holder := self.card_holder(card)) and name_key(holder) != name_key(name):
-                raise UsageError(f"that card is {holder}'s; first run: edgeverify card remove CARD")
-            self.set_cards(name, [*self.cards(name), clean_card(card)])
-
-    def remove_card(self, card_or_name: str) -> str:
-        """Remove one card, or all of one person's. Returns the holder."""
-        with self.database.transaction(write=self.database.exists()):
-            if holder := self.card_holder(card_or_name):
-                self.set_cards(holder, [card for card in self.cards(holder) if card != clean_card(card_or_name)])
-                return holder
-            if person := self.find(card_or_name):
-                self.set_cards(person.name, [])
-                return person.name
-        raise UnknownPersonError(f"that is neither a card nor a name in {self.home}; see: edgeverify list")
+    def _keep_samples(self, name: str, wanted: set[str], offered: Iterable[bytes]) -> None:
+        """Exactly the wanted ones, of those that are here and those offered."""
+        key, run, missing = name_key(name), self.database.run, set(wanted)
+        for row, sample in self._all_samples(name).items():
+            if sample and digest(sample) in missing:
+                missing.remove(digest(sample))
+            else:
+                run("DELETE FROM samples WHERE rowid = ?", row)
+        for sample in offered:
+            if digest(sample) in missing:
+                missing.remove(digest(sample))
+                run("INSERT INTO samples VALUES (?, ?)", key, self.vault().seal(sample, f"sample {key}"))
+        size = self.database.one("SELECT total(length(sealed)) FROM samples WHERE person = ?", key)
+        self.database.keep_room_for(int(size))
 
     def close(self) -> None:
         self.database.close()

@@ -32,6 +32,19 @@ class Vault:
             raise StoreError(f"the key {path} is damaged; restore it from a backup")
         return cls(key)
 
+    @classmethod
+    def checked(cls, path: Path, check: bytes) -> "Vault":
+        """The key of a store, which keeps `check`, sealed, to know it by."""
+        if not (vault := cls.from_file(path)).fits(check):
+            raise StoreError(f"the key {path} is not this store's; put the right one back, or set key_file")
+        return vault
+
+    def new_check(self) -> bytes:
+        return self.seal(b"", "key")
+
+    def fits(self, check: bytes) -> bool:
+        return self.open(check, "key") is not None
+
     def seal(self, data: bytes, context: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._cipher.encrypt(nonce, data, context.encode())

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edgeverify.base.errors import UsageError
-from edgeverify.store.people import MAX_CARD_LENGTH
+from edgeverify.store.cards import MAX_CARD_LENGTH
 
 # From linux/input.h and linux/input-event-codes.h.
 KEY_EVENT = struct.Struct("llHHi")
