@@ -18,7 +18,7 @@ from edgeverify_export.model.experts import Scorer
 from edgeverify_export.model.fusion import Fusion
 from edgeverify_export.model.matcher import Client, Matcher
 from edgeverify_export.model.recipe import Expert, Recipe
-from edgeverify_export.model.spaces import MIN_MIXTURE, channel_tensors, embed_graph, fit_spaces, run_on
+from edgeverify_export.model.spaces import MIN_MIXTURE, _cohort, channel_tensors, embed_graph, fit_spaces, run_on
 from edgeverify_export.rates import Trials
 from edgeverify_export.study.experiment import Fold, Group, run_experiment
 from edgeverify_export.study.grid import SELECT, Setup
@@ -65,8 +65,12 @@ def test_pca_and_lda_agree_with_scikit_learn_and_scipy(spaces):
         assert pdist(project([spaces["neural", kind]], chunk)[:, 0]) == pytest.approx(pdist(expected), rel=0.01)
 
 
-def test_the_cohort_holds_only_mixtures(spaces):
-    assert 1 < len(spaces["neural", "lda"].cohort) <= 60 / MIN_MIXTURE
+def test_the_cohort_holds_only_mixtures():
+    """Each person is an axis, so a member of the cohort shows who is in it. Four loners make clusters of one."""
+    people = np.repeat(np.arange(60), 2)
+    values = np.c_[np.eye(60), np.r_[np.repeat((0, 50), 28), 300, 600, 900, 1200]][people]
+    shares = _cohort(values, people)[:, :60]
+    assert len(shares) > 1 and shares.max() <= 1 / MIN_MIXTURE
 
 
 @pytest.mark.parametrize("channel", ["intensity", "red", "green", "blue", "rgb"])

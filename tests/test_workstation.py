@@ -10,8 +10,11 @@ import pytest
 from edgeverify.bundle.archive import classic_bundle, read_bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.enrolling.roster import Row
+from edgeverify_export.fitting import recalibrate
 from edgeverify_export.fitting.fit import split_sets
+from edgeverify_export.measuring.evaluate import Evaluation
 from edgeverify_export.model.matcher import CONDITIONS
+from edgeverify_export.rates import Trials
 from edgeverify_export.study.protocols import BANCA, parts_of
 from scenes import ANA, INTACT, face, orl, people_folder, photos, save, wall
 
@@ -153,3 +156,20 @@ def test_calibrating_tightens_for_look_alikes_and_never_loosens_on_little_data(c
     assert shipped.threshold(1e-4) <= plain.threshold(1e-4) < twins.threshold(1e-4)
     assert twins.members == shipped.members
     assert cli("evaluate", data, "--bundle", "twins.evb", "--json").json["fmr"]["errors"] == 0
+
+
+def test_calibrating_on_an_easy_site_never_lets_the_gradient_direction_accept_alone(people, monkeypatch):
+    def easy_site(bundle, _):
+        everyone = np.arange(400)
+        scores = np.random.default_rng(0).normal(-3, 0.5, (400, 400)) + 20 * np.eye(400)
+        probes = [Row(people, str(person), "") for person in everyone]
+        return Evaluation(
+            bundle=bundle, enrolled={}, not_enrolled=[], probes=probes, scores=scores, trials=Trials(everyone, everyone)
+        )
+
+    monkeypatch.setattr(recalibrate, "run_trials", easy_site)
+    shipped = classic_bundle()
+    calibrated = recalibrate.calibrated_for_site(shipped, people)
+    assert calibrated.threshold(1e-4) < shipped.threshold(1e-4)
+    # A score that the other experts object to is held just under the shipped threshold for 1e-2.
+    assert min(calibrated.threshold(rate) for rate in np.geomspace(1e-8, 1e-2, 40)) >= shipped.threshold(1e-2)

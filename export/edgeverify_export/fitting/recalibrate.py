@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
+from edgeverify.base.settings import LOOSEST_FMR
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.manifest import CalibrationSite
 from edgeverify.enrolling.roster import Row
@@ -14,6 +15,7 @@ from edgeverify_export.data.division import usual_division
 from edgeverify_export.data.people import read_photos
 from edgeverify_export.fitting.sites import GROUP_COLUMNS, LEAST_PEOPLE
 from edgeverify_export.fitting.thresholds import RATES, as_table, measure, worst_cell
+from edgeverify_export.graphs.measures import DIRECTIONAL
 from edgeverify_export.measuring.evaluate import Evaluation, breakdown, run_trials
 from edgeverify_export.rates import Trials, binomial_bound, lowest_supported_rate, threshold_at
 
@@ -36,11 +38,21 @@ def calibrated_for_site(bundle: Bundle, data: Path) -> Bundle:
     if not usable.impostor.any():
         raise InputError(f"{data} shows a usable face for only one person; calibrating needs two or more")
     current, pairs = np.array([bundle.threshold(rate) for rate in RATES]), usable.pairs(run.scores)
-    table, name = as_table(adjusted_thresholds(current, _needed(run, usable), pairs)), data.resolve().stem
+    needed = np.maximum(_needed(run, usable), _veto_floor(bundle))
+    table, name = as_table(adjusted_thresholds(current, needed, pairs)), data.resolve().stem
     site = CalibrationSite(name=name, pairs=len(pairs), lowest_supported_rate=lowest_supported_rate(len(pairs)))
     measured = [measure(name, run.trials, run.scores, table)]
     manifest = replace(bundle.manifest, thresholds=table, measured=measured, calibrated_for=site)
     return Bundle.sealed(manifest, bundle.members)
+
+
+def _veto_floor(bundle: Bundle) -> Array:
+    """For each rate. A vetoed score is held just under the fit's threshold for the loosest rate that a door can have.
+
+    That ceiling is frozen into the bundle's graph, so a lower threshold would let the gradient direction accept alone.
+    """
+    vetoed = any(expert.measure in DIRECTIONAL for expert in bundle.manifest.experts)
+    return np.where(vetoed & (RATES <= LOOSEST_FMR), bundle.threshold(LOOSEST_FMR), -np.inf)
 
 
 def _tuning_rows(data: Path) -> list[Row]:
