@@ -13,8 +13,8 @@ import numpy as np
 from common import parser, people_of, print_table, scratch_store
 from edgeverify.base.arrays import Image
 from edgeverify.capture.photos import read_photo
+from edgeverify.checking.lockout import DOOR, WALK_UP
 from edgeverify.enrolling.install import install
-from edgeverify.store.lockouts import DOOR, WALK_UP
 from edgeverify.testing.door import RunningDoor
 from edgeverify.testing.stream import MjpegCamera
 from edgeverify.verifier import Verifier

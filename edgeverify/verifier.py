@@ -34,7 +34,9 @@ class Verifier:
 
     def __init__(self, home: str | os.PathLike[str] | Settings | None = None, **options: Any) -> None:
         """`options` are settings by their names in config.toml, such as `fmr=1e-5`."""
-        self.settings = home if isinstance(home, Settings) else load_settings(home=home, **options)
+        self.settings = (
+            home.with_options(**options) if isinstance(home, Settings) else load_settings(home=home, **options)
+        )
         self.store = Store(self.settings.home, self.settings.key_file)
         self.lockouts = Lockouts(self.settings.home)
         installed = InstalledBundle(self.store, self.settings.threads)
@@ -43,7 +45,13 @@ class Verifier:
         self.checker = Checker(self.store, self.galleries, self.lockouts)
 
     def enroll(
-        self, name: str, images: Picture | Iterable[Picture], *, add: bool = False, replace: bool = False
+        self,
+        name: str,
+        images: Picture | Iterable[Picture],
+        *,
+        add: bool = False,
+        replace: bool = False,
+        force: bool = False,
     ) -> Enrolment:
         """Enrol from paths of photos, videos and folders, or from BGR arrays."""
         single = isinstance(images, str | os.PathLike) or (isinstance(images, np.ndarray) and images.ndim < 4)
@@ -52,10 +60,17 @@ class Verifier:
         def collect(engine: Engine) -> Candidates:
             return candidates_from_pictures(engine, pictures)
 
-        return self.enroller.enrol(name, collect, add=add, replace=replace)
+        return self.enroller.enrol(name, collect, add=add, replace=replace, force=force)
 
     def enroll_camera(
-        self, name: str, camera: FrameSource, *, add: bool = False, replace: bool = False, hint: Hint | None = None
+        self,
+        name: str,
+        camera: FrameSource,
+        *,
+        add: bool = False,
+        replace: bool = False,
+        force: bool = False,
+        hint: Hint | None = None,
     ) -> Enrolment:
         """Enrol whoever is before the camera. `hint` is told what they should do."""
 
@@ -64,11 +79,12 @@ class Verifier:
             with closing(camera.frames(time.monotonic() + seconds)) as frames:
                 return Candidates(candidates_from_frames(engine, frames, camera.name, hint))
 
-        return self.enroller.enrol(name, collect, add=add, replace=replace)
+        return self.enroller.enrol(name, collect, add=add, replace=replace, force=force)
 
-    def check(self, name: str | None, image: Picture, *, liveness: str = "off") -> Decision:
+    def check(self, name: str | None, image: Picture, *, liveness: str | None = None) -> Decision:
         """One logged attempt on a photo, an array or a video file. With no name, everyone is tried."""
-        policy = Policy(fmr=self.settings.fmr, liveness=parse_setting("liveness", liveness, "check"))
+        mode = self.settings.liveness_of_files if liveness is None else parse_setting("liveness", liveness, "check")
+        policy = Policy(fmr=self.settings.fmr, liveness=mode)
         return self.checker.on_picture(name, Path(image) if isinstance(image, str | os.PathLike) else image, policy)
 
     def check_camera(

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -13,7 +14,9 @@ from edgeverify import Verifier
 from edgeverify.bundle.archive import classic_bundle, read_bundle
 from edgeverify.cli import run
 from edgeverify.enrolling.install import install
-from scenes import ANA, BEN, FIXTURES, photos
+from edgeverify.testing.door import RunningDoor
+from edgeverify.testing.stream import MjpegCamera
+from scenes import ANA, BEN, FIXTURES, face, photos, scene
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -108,3 +111,29 @@ def cli(capfd, empty_home):
 @pytest.fixture
 def names(cli):
     return lambda *arguments: [person["name"] for person in cli("list", "--json", *arguments).lines]
+
+
+@pytest.fixture
+def camera():
+    with MjpegCamera(scene(face(ANA))) as stream:
+        yield stream
+
+
+@pytest.fixture
+def serve(cli, home, camera, tmp_path):
+    cli("card", "add", "ana", "0042")
+
+    @contextmanager
+    def start(*arguments, device=None, **settings):
+        settings = {"relay": f"file:{tmp_path / 'pin'}", "pulse": 0.1, "liveness": "off", "timeout": 5} | settings
+        (home / "config.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
+        with RunningDoor(home, "--device", device or camera.url, "--reader", "stdin", *arguments) as door:
+            yield door
+        assert door.process.returncode in (0, -9)
+
+    return start
+
+
+@pytest.fixture
+def pin(tmp_path):
+    return lambda: "".join((tmp_path / "pin").read_text().split())

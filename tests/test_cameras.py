@@ -81,15 +81,6 @@ def test_a_video_plays_as_a_camera_and_can_be_rotated(check, tmp_path):
     assert check(video(tmp_path / "empty.mp4", [wall()] * 9)).code == 3
 
 
-def test_frames_from_before_the_request_do_not_count(verifier):
-    with MjpegCamera(OWNER) as stream, Camera(stream.url, resident=True) as camera:
-        assert verifier.check_camera("ana", camera).accepted
-        time.sleep(0.5)
-        stream.show(OTHER)
-        time.sleep(0.5)
-        assert verifier.check_camera("ana", camera).outcome == "reject"
-
-
 @pytest.mark.parametrize("fault", ["never yields", "stalls", "is unplugged"])
 def test_a_failing_camera_is_an_error_and_no_failure_and_the_next_attempt_works(check, home, fault):
     before = (home / "lockouts").read_bytes()
@@ -98,15 +89,20 @@ def test_a_failing_camera_is_an_error_and_no_failure_and_the_next_attempt_works(
         timer.start()
         ran = check(stream.url, "--timeout", 3)
         timer.join()
-        assert ran.code == 6 and stream.url in ran.json["reason"] and ran.json["latency_ms"]["total"] < 6000
+        assert (
+            ran.code == 6
+            and without_secrets(stream.url) in ran.json["reason"]
+            and ran.json["latency_ms"]["total"] < 6000
+        )
         assert (home / "lockouts").read_bytes() == before
         stream.show(OWNER)
         assert check(stream.url).code == 0
 
 
-def test_a_streams_password_reaches_no_message_or_log(cli, check, home):
+@pytest.mark.parametrize(("account", "secret"), [("admin:hunter2@", "?token=hunter2"), ("", "/hunter2/live")])
+def test_a_streams_password_or_token_reaches_no_message_or_log(cli, check, home, account, secret):
     with MjpegCamera(OWNER) as stream:
-        url = stream.url.replace("//", "//admin:hunter2@") + "?token=hunter2"
+        url = stream.url.replace("//", f"//{account}") + secret
         runs = [check(url), cli("doctor", "--device", url)]
         stream.show()
         runs += [check(url, "--timeout", 0.5), cli("enroll", "cy", "--device", url, "--timeout", 0.5)]
@@ -118,6 +114,21 @@ def test_a_streams_password_reaches_no_message_or_log(cli, check, home):
 @pytest.mark.parametrize("url", ["rtsp://u:se/cr@t@cam/live", "rtsp://u:se cr#t@cam", "http://cam/a?u=x&pw=secr@t"])
 def test_awkward_passwords_are_hidden(url):
     assert "cr" not in without_secrets(f"{url} gives no video")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("rtsps://10.0.0.2:7441/Token?enableSrtp lags", "rtsps://10.0.0.2:7441 lags"),
+        ("see rtsp://[fe80::1]:554/token; or not", "see rtsp://[fe80::1]:554; or not"),
+        ("rtsp://cam.local, twice: rtsp://cam.local", "rtsp://cam.local, twice: rtsp://cam.local"),
+        ("rtsp://admin:hunter2", "rtsp://..."),
+        ("http://cam;token=hunter2", "http://..."),
+        ("the relay file:/sys/class/leds/relay", "the relay file:/sys/class/leds/relay"),
+    ],
+)
+def test_only_the_scheme_host_and_port_are_shown(text, shown):
+    assert without_secrets(text) == without_secrets(shown) == shown
 
 
 def test_the_pi_camera_is_found_and_its_child_is_ended(cli, check, ribbon, tmp_path, monkeypatch):

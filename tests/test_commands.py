@@ -1,18 +1,35 @@
 """The main job through the command line and the Python API, and their contract."""
 
+import itertools
 import json
 import re
 import unicodedata
 
+import cv2
 import numpy as np
 import pytest
 from typer.main import get_command
 
 from edgeverify import Match, Verifier
-from edgeverify.base.errors import InputError
-from edgeverify.base.settings import PARSERS
+from edgeverify.base.errors import InputError, UsageError
+from edgeverify.base.settings import PARSERS, Settings
 from edgeverify.cli import app
-from scenes import ANA, BEN, ROOT, STRANGER, face, head_turn, orl, people_folder, photos, save, scene, video, wall
+from scenes import (
+    ANA,
+    BEN,
+    INTACT,
+    ROOT,
+    STRANGER,
+    face,
+    head_turn,
+    orl,
+    people_folder,
+    photos,
+    save,
+    scene,
+    video,
+    wall,
+)
 
 
 def test_first_run_with_no_hub_installs_classic_and_says_how_to_upgrade(cli):
@@ -86,6 +103,48 @@ def test_an_existing_name_needs_add_or_replace(cli, home):
     assert cli("enroll", "ana", orl(STRANGER), "--add").refused(6, "not the face")
     assert cli("enroll", "ana", *photos(STRANGER), "--replace").code == 0
     assert [cli("check", "ana", orl(person, 7)).code for person in (ANA, STRANGER)] == [1, 0]
+
+
+def test_no_stranger_is_added_to_a_member(verifier):
+    strangers = [orl(person, number) for person in INTACT if person not in (ANA, BEN) for number in (1, 4, 7)]
+    for name, stranger in itertools.product(("ana", "ben"), strangers):
+        with pytest.raises(InputError, match="not the face"):
+            verifier.enroll(name, stranger, add=True)
+
+
+def test_a_change_of_looks_is_added_only_on_purpose(cli, home, tmp_path):
+    changed = face(ANA, 6).copy()
+    changed[70:] //= 4
+    beard = save(tmp_path / "beard.png", cv2.GaussianBlur(changed, (0, 0), 2))
+    assert cli("check", "ana", beard).code == 1 and cli("enroll", "ana", beard, "--add").refused(6, "--force")
+    assert "6 samples" in cli("enroll", "ana", beard, "--add", "--force").out
+    assert cli("enroll", "ana", orl(STRANGER), "--add", "--force").refused(6, "not the face")
+    assert cli("enroll", "ana", beard, "--replace", "--force").refused(2, "--add")
+
+
+def test_a_strangers_video_has_one_vote(cli, home, tmp_path):
+    clip = video(tmp_path / "stranger.mp4", head_turn(face("s10")))
+    ran = cli("enroll", "cy", *photos(STRANGER, 3), clip)
+    assert "3 samples" in ran.out and f"left out {clip}" in ran.err
+    assert cli("enroll", "di", orl(STRANGER), clip).refused(6, "different people")
+
+
+def test_a_setting_that_is_given_holds_or_is_refused(home):
+    still, usual = orl(ANA, 6), Settings(home=home)
+    given = (
+        Verifier(home, liveness="turn"),
+        Verifier(usual, liveness="turn"),
+        Verifier(Settings(home=home, liveness="turn")),
+    )
+    assert [verifier.check("ana", still).liveness for verifier in given] == ["failed"] * 3
+    assert given[0].check("ana", still, liveness="off").accepted
+    strict, plain = (Verifier(usual, **options).check("ana", still) for options in ({"fmr": 1e-5}, {}))
+    assert strict.threshold > plain.threshold and plain.accepted
+    for wrong in ({"liveness": "on"}, {"liveness": True}, {"liveness": None}, {"fmr": 0.5}, {"pulse": 600}):
+        with pytest.raises(UsageError):
+            Settings(home=home, **wrong)
+    with pytest.raises(UsageError, match="did you mean 'liveness'"):
+        Verifier(usual, livenes="turn")
 
 
 def test_a_stranger_among_the_photos_is_left_out_and_named(cli, home):

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import gpiod
 import pytest
-from gpiod.line import Direction, Value
+from gpiod.line import Bias, Direction, Value
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -69,7 +69,10 @@ def test_the_gpio_line_is_found_by_name_and_claimed_off(monkeypatch, active_low)
     monkeypatch.setattr(gpiod, "Chip", Chip)
     monkeypatch.setattr(lines, "gpio_chips", lambda: ["first", "second"])
     with closing(Lock(lines.open_line("GPIO17", active_low), 0.3)) as switch:
-        off = gpiod.LineSettings(direction=Direction.OUTPUT, active_low=active_low, output_value=Value.INACTIVE)
+        bias = Bias.PULL_UP if active_low else Bias.PULL_DOWN  # So that it is still off once it is released.
+        off = gpiod.LineSettings(
+            direction=Direction.OUTPUT, bias=bias, active_low=active_low, output_value=Value.INACTIVE
+        )
         assert (claimed, values) == ({"GPIO17": off}, [])
         switch.pulse()
         switch.pulse()

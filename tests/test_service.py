@@ -1,48 +1,20 @@
 """The resident service, as a child process with a stream for a camera and a file for a relay."""
 
-import json
-import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
+from edgeverify.checking.lockout import WALK_UP
 from edgeverify.door.control.protocol import MAX_REQUEST_BYTES
-from edgeverify.store.lockouts import WALK_UP, Lockouts
-from edgeverify.testing.door import RunningDoor
-from edgeverify.testing.stream import MjpegCamera
+from edgeverify.store.lockouts import Lockouts
 from scenes import ANA, BEN, STRANGER, face, head_turn, orl, scene, wall
+from waiting import wait_until
 
 OWNER, OTHER = scene(face(ANA)), scene(face(STRANGER))
-
-
-@pytest.fixture
-def camera():
-    with MjpegCamera(OWNER) as stream:
-        yield stream
-
-
-@pytest.fixture
-def serve(cli, home, camera, tmp_path):
-    cli("card", "add", "ana", "0042")
-
-    @contextmanager
-    def start(*arguments, **settings):
-        settings = {"relay": f"file:{tmp_path / 'pin'}", "pulse": 0.1, "liveness": "off", "timeout": 5} | settings
-        (home / "config.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
-        with RunningDoor(home, "--device", camera.url, "--reader", "stdin", *arguments) as door:
-            yield door
-        assert door.process.returncode in (0, -9)
-
-    return start
-
-
-@pytest.fixture
-def pin(tmp_path):
-    return lambda: "".join((tmp_path / "pin").read_text().split())
 
 
 def show(camera, *pictures):
@@ -88,23 +60,46 @@ def test_a_card_and_a_turn_open_the_door_with_hints(serve, camera, pin):
     assert any("turn your head" in event.get("hint", "") for event in events)
 
 
-def test_a_hook_gets_text_and_a_time_limit_and_does_not_delay_the_door(cli, serve, camera, tmp_path):
+def is_running(pid):
+    return Path("/proc", pid).exists()
+
+
+def test_a_hook_gets_text_and_a_time_limit(cli, serve, camera, tmp_path):
     name, note = "$(touch x); {reason}", tmp_path / "note"
     cli("enroll", name, orl(STRANGER))
     code = f"import os, sys, time; open({str(note)!r}, 'w').write(f'{{os.getpid()}} {{sys.argv[1]}}'); time.sleep(60)"
     with serve(on_accept=[sys.executable, "-c", code, "{name}"], hook_timeout=2) as door:
         show(camera, OTHER)
         assert door.ask("open", name=name)["outcome"] == "accept"
-        time.sleep(3)
+        wait_until(lambda: note.exists() and note.read_text())
         pid, given = note.read_text().split(" ", 1)
-        with pytest.raises(ProcessLookupError):
-            os.kill(int(pid), 0)
-    assert given == name
+        wait_until(lambda: not is_running(pid))
+    assert given == name and not (tmp_path / "x").exists()
+
+
+def test_the_door_opens_again_while_the_last_hook_still_runs(serve, tmp_path):
+    note = tmp_path / "note"
+    with serve(on_accept=["sh", "-c", f"echo $$ >> {note}; exec sleep 300"], hook_timeout=300) as door:
+        assert door.ask("open", name="ana")["outcome"] == "accept"
+        wait_until(lambda: note.exists() and note.read_text())
+        assert door.ask("open", name="ana")["outcome"] == "accept" and is_running(note.read_text().split()[0])
+
+
+def test_on_reject_runs_for_each_refusal_but_not_for_an_empty_doorway(serve, camera, tmp_path):
+    note = tmp_path / "note"
+    with serve(on_reject=["sh", "-c", f'echo "$0 $1" >> {note}', "{outcome}", "{name}"], timeout=2.5) as door:
+        assert door.ask("open", name="ana")["outcome"] == "accept"
+        assert door.ask("check", name="ben")["outcome"] == door.ask("open", name="ben")["outcome"] == "reject"
+        show(camera, wall())
+        assert [door.present(card)["outcome"] for card in ("0042", "9999")] == ["no_face", "unknown_person"]
+        wait_until(lambda: "unknown" in note.read_text())
+    assert note.read_text().splitlines() == ["reject ben", "unknown_person "]
 
 
 def test_commands_borrow_the_camera_and_changes_count_at_once(cli, serve, camera):
     with serve() as door:
         show(camera, *head_turn(face(STRANGER), 90))
+        assert cli("enroll", "cy", "--rotation", 90).refused(2, "rotation")
         assert cli("enroll", "cy").code == 0
         assert door.ask("open", name="cy")["outcome"] == "accept"
         assert "the service is running" in cli("doctor").out
@@ -139,8 +134,8 @@ def test_walk_up_starts_once_for_each_face_and_its_lock_spares_cards(serve, came
         assert (result["outcome"], result["name"], result["trigger"]) == ("accept", "ben", "walk_up")
         time.sleep(2.5)
         assert door.events.empty()
-        for _ in range(5):
-            Lockouts(home).fail([WALK_UP])
+        with Lockouts(home).counters() as counters:
+            counters.add(WALK_UP, 5)
         camera.show(wall())
         time.sleep(1.5)
         camera.show(OWNER)

@@ -43,15 +43,18 @@ def first_few(texts: Sequence[str], most: int) -> str:
 
 
 def without_secrets(text: str) -> str:
-    """The text, with each URL that could hold a password cut down to its host."""
+    """The text, with each URL cut down to its scheme, host and port. Any other part can hold a password or a token."""
 
     def shorten(match: re.Match[str]) -> str:
         scheme, rest = match.groups()
-        if not re.search("[@?=]", rest):
+        if scheme == "file":  # A relay.
             return match[0]
         account, _, place = rest.rpartition("@")
         # After a slash or a question mark, an @ may be inside the password, so what follows may be too.
-        host = "" if re.search("[/?]", account) else re.split("[/?#]", place)[0]
-        return f"{scheme}://{host}/..."
+        host = re.match(r"(\[[\w:.%]+\]|[\w.-]+)(:\d{1,5})?(?=[/?#]|[,;:.)'\]]*$)", place)
+        if re.search("[/?]", account) or not host:
+            return f"{scheme}://..."
+        ending = re.search(r"[,;:)'\]]*$", place[host.end() :])  # Of the sentence around it.
+        return f"{scheme}://{host[0]}{ending[0] if ending else ''}"
 
     return re.sub(r"\b([a-zA-Z][\w+]+):/+((?:.*@)?\S+)", shorten, text)

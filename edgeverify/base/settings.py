@@ -4,7 +4,8 @@ import os
 import shlex
 import tomllib
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,9 @@ from edgeverify.base.errors import InputError, StoreError, UsageError, suggestio
 SYSTEM_CONFIG = Path("/etc/edgeverify/config.toml")
 MAX_BYTES = 1 << 20
 STRICTEST_FMR, DEFAULT_FMR, LOOSEST_FMR = 1e-5, 1e-4, 1e-2
+
+
+_NOT_GIVEN: Any = object()
 
 
 def usable_cores() -> int:
@@ -28,7 +32,7 @@ class Settings:
     threads: int = field(default_factory=usable_cores)
     fmr: float = DEFAULT_FMR
     timeout: float = 10.0
-    liveness: LivenessMode = LivenessMode.TURN
+    liveness: LivenessMode = _NOT_GIVEN
     device: str | None = None
     rotation: int = 0
     reader: str | None = None
@@ -41,6 +45,40 @@ class Settings:
     hook_timeout: float = 10.0
     sources: dict[str, str] = field(default_factory=dict)
     """Where each setting that is not a default came from."""
+
+    def __post_init__(self) -> None:
+        """However they are made, settings are held to the rules of config.toml."""
+        if self.liveness is _NOT_GIVEN:
+            object.__setattr__(self, "liveness", LivenessMode.TURN)
+        elif not self.sources:
+            object.__setattr__(self, "sources", {"liveness": _option("liveness")})
+        for name in PARSERS:
+            if (value := getattr(self, name)) is not None or name not in _OPTIONAL:
+                object.__setattr__(self, name, parse_setting(name, value, "Settings"))
+        object.__setattr__(self, "home", self.home.absolute())
+
+    @property
+    def liveness_of_files(self) -> LivenessMode:
+        """Only an option asks liveness of a file. That of config.toml and the environment is the camera's."""
+        return self.liveness if self.sources.get("liveness") == _option("liveness") else LivenessMode.OFF
+
+    def with_options(self, **options: Any) -> "Settings":
+        """An option that is None was not given."""
+        given = _options(options)
+        sources = self.sources | {name: source for name, (_, source) in given.items()}
+        sources.setdefault("liveness", "default")
+        return replace(self, **{name: value for name, (value, _) in given.items()}, sources=sources)
+
+
+def _option(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _options(options: dict[str, Any]) -> "_Layer":
+    for name in options.keys() - PARSERS:
+        raise UsageError(f"there is no setting {name!r}; {suggestion(name, PARSERS)}")
+    given = {name: value for name, value in options.items() if value is not None}
+    return {name: (parse_setting(name, value, _option(name)), _option(name)) for name, value in given.items()}
 
 
 def _number(low: float, high: float, kind: type = float) -> Callable[[Any], float]:
@@ -78,7 +116,7 @@ def _path(value: Any) -> Path:
 
 def _command(value: Any) -> tuple[str, ...]:
     try:
-        return tuple(map(_text, value) if isinstance(value, list) else shlex.split(_text(value)))
+        return tuple(map(_text, value) if isinstance(value, list | tuple) else shlex.split(_text(value)))
     except ValueError:
         raise ValueError('a list such as ["/usr/bin/logger", "{name}"]') from None
 
@@ -102,6 +140,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "on_reject": _command,
     "hook_timeout": _number(0.1, 300),
 }
+_OPTIONAL = ("key_file", "models", "device", "reader", "relay")
 FROM_ENVIRONMENT = ("home", "key_file", "models", "threads", "fmr", "timeout", "liveness", "device")
 _Layer = dict[str, tuple[Any, str]]
 
@@ -152,22 +191,41 @@ def _read_config(path: Path) -> _Layer:
     return layer
 
 
-def load_settings(*, environment: Collection[str] = FROM_ENVIRONMENT, **options: Any) -> Settings:
-    """The settings in force. An option that is None was not given."""
+def _given(environment: Collection[str], options: dict[str, Any]) -> _Layer:
     given: _Layer = {}
     for name in environment:
         if value := os.environ.get(variable := f"EDGEVERIFY_{name.upper()}"):
             given[name] = parse_setting(name, value, variable), variable
-    for name, value in options.items():
-        if value is not None:
-            given[name] = parse_setting(name, value, option := f"--{name.replace('_', '-')}"), option
-    system = _read_config(SYSTEM_CONFIG)
+    return given | _options(options)
+
+
+def _default_home(system: _Layer) -> tuple[Path, str]:
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
-    default = system.get("home", (data / "edgeverify", "default"))
+    return system.get("home", (data / "edgeverify", "default"))
+
+
+def find_home(home: Path | None) -> Path:
+    """The store that `load_settings` would choose, found even if other settings are mistyped."""
+    system: _Layer = {}
+    with suppress(OSError):
+        for line in SYSTEM_CONFIG.read_text("utf-8-sig", errors="replace").splitlines():
+            with suppress(ValueError):
+                entries = {key.lower(): value for key, value in tomllib.loads(line).items()}
+                system["home"] = SYSTEM_CONFIG.parent / _path(entries.get("home")), str(SYSTEM_CONFIG)
+    return _given(["home"], {"home": home}).get("home", _default_home(system))[0].absolute()
+
+
+def load_settings(
+    *, environment: Collection[str] = FROM_ENVIRONMENT, store_config: bool = True, **options: Any
+) -> Settings:
+    """The settings in force. An option that is None was not given."""
+    given, system = _given(environment, options), _read_config(SYSTEM_CONFIG)
+    default = _default_home(system)
     home, source = given.get("home", default)
     if home.resolve() != default[0].resolve():
         system = {}  # The door's key and relay are not another store's.
-    merged = system | _read_config(home / "config.toml") | given | {"home": (home.absolute(), source)}
+    own = _read_config(home / "config.toml") if store_config else {}
+    merged = system | own | given | {"home": (home, source)}
     return Settings(
         **{name: value for name, (value, _) in merged.items()},
         sources={name: source for name, (_, source) in merged.items()},

@@ -1,9 +1,10 @@
-"""Any camera, read on a thread of its own: frames are always fresh, and no caller waits past its deadline."""
+"""Any camera, read on a thread of its own: an old frame is never given, and no caller waits past its deadline."""
 
+import math
 import threading
 import time
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -12,18 +13,26 @@ import cv2
 from edgeverify.base.arrays import Image
 from edgeverify.base.errors import CameraError, EdgeVerifyError
 from edgeverify.base.names import without_secrets
+from edgeverify.capture.age import MAX_AGE, ByQueue, Dating, timed
 from edgeverify.capture.frames import Frame
 from edgeverify.capture.ribbon import Ribbon, has_ribbon_program
+from edgeverify.capture.stream import Stream
 from edgeverify.capture.usb import Usb, find_usb_camera
-from edgeverify.capture.video import SILENCE, Recording, Stream
+from edgeverify.capture.video import SILENCE, Recording
 
 _ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
-_STALL, _BACKLOG = 0.5, 0.25
-"""After a wait longer than the first, what arrives within the second may be as old as the wait."""
 _REOPEN_AFTER = 0.5
+_BEHIND = 0.25
+"""Seconds. A frame older than this that was already waiting has newer ones behind it, and is not worth decoding."""
+_CATCH_UP = 4.0
+"""Seconds in which a stream that has just been opened must start to give fresh frames."""
+_RECOVERED_AFTER = 2.5
+"""Seconds of fresh frames after which a camera is reported to work again."""
 
 
 class Driver(Protocol):
+    dating: Dating
+
     def grab(self) -> bool:
         """Wait for the next frame, without decoding it if possible. False at the end of a recording."""
 
@@ -41,21 +50,42 @@ def find_camera() -> str:
     raise CameraError("no camera was found; plug one in, or name one with --device")
 
 
+def _path_of(spec: str) -> Path:
+    return Path(f"/dev/video{spec}" if spec.isdecimal() else spec)
+
+
+def _is_recording(spec: str) -> bool:
+    if spec == "pi" or "://" in spec:
+        return False
+    path = _path_of(spec)
+    if path.is_relative_to("/dev"):  # A camera that is unplugged is still no file.
+        return path.is_file()
+    with suppress(PermissionError):
+        return not path.is_char_device()
+    return True
+
+
 def open_driver(spec: str) -> Driver:
     if spec == "pi":
         return Ribbon()
     if "://" in spec:
         return Stream(spec)
-    path = Path(f"/dev/video{spec}" if spec.isdecimal() else spec)
-    return (
-        Usb(path) if path.is_char_device() or (path.is_relative_to("/dev") and not path.is_file()) else Recording(path)
-    )
+    return Recording(_path_of(spec)) if _is_recording(spec) else Usb(_path_of(spec))
 
 
 class Camera:
     """Starts opening at once. A `resident` one reopens whatever is lost, and plays a video file in a loop."""
 
-    def __init__(self, spec: str | None = None, rotation: int = 0, *, resident: bool = False) -> None:
+    def __init__(
+        self,
+        spec: str | None = None,
+        rotation: int = 0,
+        *,
+        resident: bool = False,
+        on_state: Callable[[str | None], None] = lambda _: None,
+    ) -> None:
+        """`on_state` is told each fault, and None while the camera works."""
+        self.rotation, self._on_state = rotation, on_state
         self.name = without_secrets(spec) if spec else "camera"
         self.fault: CameraError | None = None
         """Why there are no frames at present."""
@@ -69,6 +99,10 @@ class Camera:
         self._thread = threading.Thread(target=self._run, name="camera", daemon=True)
         self._thread.start()
 
+    @property
+    def plays_a_file(self) -> bool:
+        return self.spec is not None and _is_recording(self.spec)
+
     def frames(self, deadline: float) -> Generator[Frame, None, None]:
         began = heard = time.monotonic()
         last: Frame | None = None
@@ -78,7 +112,11 @@ class Camera:
         try:
             while True:
                 with self._changed:
-                    while not ((frame := self._latest) and frame is not last and frame.time >= began):
+                    while not (
+                        (frame := self._latest)
+                        and frame is not last
+                        and frame.time >= max(began, time.monotonic() - MAX_AGE)
+                    ):
                         now = time.monotonic()
                         if self.fault and self.fault is not old_fault:
                             raise self.fault
@@ -111,7 +149,8 @@ class Camera:
                 with self._changed:
                     self.fault = CameraError(without_secrets(cause))
                     self._changed.notify_all()
-                if self._resident:
+                if self._resident and not self._closed.is_set():
+                    self._on_state(without_secrets(cause))
                     self._closed.wait(_REOPEN_AFTER)
             if not self._resident:
                 break
@@ -120,24 +159,35 @@ class Camera:
             self._changed.notify_all()
 
     def _read(self, driver: Driver) -> None:
-        stalled_since = stalled_until = 0.0
         if isinstance(driver, Recording) and not self._resident:
             # A recording has no present of its own, so it starts with the attempt and none of it is missed.
             while not self._readers and not self._closed.wait(0.005):
                 pass
-        while not self._closed.is_set():
-            # A frame is dated by when the wait for it began: it can't have left the camera's queue any earlier.
-            asked = time.monotonic()
-            if not driver.grab():
-                return
-            if (arrived := time.monotonic()) - asked > _STALL:
-                stalled_since, stalled_until = asked, arrived + _BACKLOG
-            self.fault = None
-            if self._readers and (image := driver.retrieve()) is not None:
-                image = image if self._rotation is None else cv2.rotate(image, self._rotation)
-                with self._changed:
-                    self._latest = Frame(image, stalled_since if arrived < stalled_until else asked)
-                    self._changed.notify_all()
+        first_frame = first_fresh = math.inf
+        while not self._closed.is_set() and (arrival := timed(driver.grab)):
+            captured, now = driver.dating.earliest(arrival), arrival.arrived
+            first_frame = min(first_frame, now)
+            if now - captured > MAX_AGE:
+                # A local camera holds a few frames at most. What a stream holds back goes only with its connection.
+                if isinstance(driver, Stream) and (first_fresh < now or now - first_frame > _CATCH_UP):
+                    raise CameraError(
+                        f"{self.name} lags by more than {MAX_AGE:g} s, so its frames can't be trusted; use the "
+                        "camera's sub-stream, or a lower size or frame rate, and check the network"
+                    )
+                continue
+            first_fresh, self.fault = min(first_fresh, now), None
+            if now - first_fresh >= _RECOVERED_AFTER or isinstance(driver, Recording):
+                self._on_state(None)
+            backlog = isinstance(driver.dating, ByQueue) and isinstance(driver, Stream) and not arrival.waited
+            if self._readers and not (backlog and now - captured > _BEHIND):
+                self._publish(driver.retrieve(), captured)
+
+    def _publish(self, image: Image | None, captured: float) -> None:
+        if image is not None:
+            image = image if self._rotation is None else cv2.rotate(image, self._rotation)
+            with self._changed:
+                self._latest = Frame(image, captured)
+                self._changed.notify_all()
 
     def close(self) -> None:
         self._closed.set()

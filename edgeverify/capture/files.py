@@ -41,7 +41,7 @@ def expand(paths: Iterable[Path]) -> list[Path]:
     """The paths, with each folder replaced by what it holds."""
     files = []
     for path in paths:
-        if not path.is_dir():
+        if not os.path.isdir(path):  # noqa: PTH112 - Path's own raises in a closed folder.
             files.append(path)
         elif found := media_in(path):
             files += found

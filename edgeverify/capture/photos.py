@@ -10,6 +10,7 @@ import numpy as np
 
 from edgeverify.base.arrays import Image
 from edgeverify.base.errors import InputError
+from edgeverify.base.named_files import open_input, size_of
 
 MAX_PIXELS = 210_000_000
 """Phones reach 200 megapixels."""
@@ -23,15 +24,10 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "TIFF", "BMP", "PPM", "GIF", "AVIF")
 
 def read_photo(path: Path) -> tuple[Image, float]:
     """The upright picture, and how many of the file's pixels each of its pixels spans."""
-    try:
-        if not path.is_file():
-            raise InputError(f"{path} is not a file; check the path")
-        if path.stat().st_size > MAX_BYTES:
+    with open_input(path) as file:
+        if size_of(file) > MAX_BYTES:
             raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB; save it smaller")
-        with path.open("rb") as file:
-            return _decode(file, path)
-    except OSError as error:
-        raise InputError(f"{path} can't be read: {error.strerror}; check its permissions") from error
+        return _decode(file, path)
 
 
 def _decode(file: BinaryIO, path: Path) -> tuple[Image, float]:

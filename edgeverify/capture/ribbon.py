@@ -10,11 +10,14 @@ import numpy as np
 
 from edgeverify.base.arrays import Image
 from edgeverify.base.errors import CameraError
+from edgeverify.capture.age import ByQueue, Dating
 from edgeverify.capture.video import SILENCE
 
 PROGRAM = "rpicam-vid"
 WIDTH, HEIGHT = 640, 480  # A width that is a multiple of 128 leaves the rows unpadded.
 _FIRST_FRAME = 8.0
+_BUFFERS = 7
+"""`rpicam-vid` has six for video; one more can be on its way through the pipe."""
 
 
 def has_ribbon_program() -> bool:
@@ -33,6 +36,7 @@ class Ribbon:
             raise CameraError(f"{PROGRAM} can't be started: {error.strerror}; install rpicam-apps-lite") from error
         self._planes = bytearray(WIDTH * HEIGHT * 3 // 2)
         self._patience = _FIRST_FRAME
+        self.dating: Dating = ByQueue(depth=_BUFFERS)
 
     def grab(self) -> bool:
         pipe, rest, deadline = self._child.stdout, memoryview(self._planes), time.monotonic() + self._patience

@@ -9,11 +9,14 @@ from pathlib import Path
 import cv2
 
 from edgeverify.base.errors import CameraError
+from edgeverify.capture.age import ByQueue
 from edgeverify.capture.video import SILENCE, OpenCvDriver
 
 # From linux/videodev2.h.
 _QUERY_CAPABILITIES, _REQUEST_BUFFERS = 0x80685600, 0xC0145608
 _CAPTURES, _MEDIA_CONTROLLED = 0x1, 0x20000000
+_BUFFERS = 4
+"""OpenCV asks V4L2 for this many."""
 _NOT_CAMERAS = (b"bcm2835-isp", b"unicam", b"rp1-cfe", b"pispbe")
 """A Pi's own video nodes, which open and then never give a frame."""
 
@@ -71,6 +74,7 @@ class Usb(OpenCvDriver):
         super().__init__(str(path), str(path.resolve()), cv2.CAP_V4L2, [])
         if not self._capture.isOpened():
             raise CameraError(f"{path} offers no picture format that can be read; try another camera")
+        self.dating = ByQueue(depth=_BUFFERS)
         # Only wishes: whatever the camera gives instead is used as it comes.
         self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
         self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, 640)

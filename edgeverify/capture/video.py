@@ -1,4 +1,4 @@
-"""Video files and network streams, through OpenCV's FFmpeg."""
+"""Video files, through OpenCV's FFmpeg."""
 
 import os
 import time
@@ -9,7 +9,8 @@ import cv2
 
 from edgeverify.base.arrays import Image
 from edgeverify.base.errors import CameraError, InputError
-from edgeverify.base.names import without_secrets
+from edgeverify.base.named_files import open_input
+from edgeverify.capture.age import ByQueue, Dating
 from edgeverify.capture.frames import Frame
 
 MAX_PIXELS = 8192 * 4320
@@ -20,6 +21,8 @@ SILENCE = 3.0
 
 class OpenCvDriver:
     """What the drivers built on `cv2.VideoCapture` share."""
+
+    dating: Dating
 
     def __init__(self, name: str, source: str, backend: int, parameters: list[int]) -> None:
         # Their messages would repeat ours, and can hold a stream's password.
@@ -42,28 +45,15 @@ class OpenCvDriver:
         self._capture.release()
 
 
-class Stream(OpenCvDriver):
-    def __init__(self, url: str) -> None:
-        limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 8000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, int(SILENCE * 1000)]
-        # Each further decoding thread would hold back one more frame.
-        super().__init__(without_secrets(url), url, cv2.CAP_FFMPEG, [*limits, cv2.CAP_PROP_N_THREADS, 1])
-        if not self._capture.isOpened():
-            raise CameraError(f"{self.name} gives no video; check the address, the password and the network")
-
-
 class Recording(OpenCvDriver):
     """A video file. As a camera's driver, it plays in real time."""
 
     def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            raise InputError(f"{path} is not a file; check the path")
-        try:
-            self._file = path.open("rb")
-        except OSError as error:
-            raise InputError(f"{path} can't be read: {error.strerror}; check its permissions") from error
+        self._file = open_input(path)
         # By descriptor, because OpenCV can't take a name that is not UTF-8, and FFmpeg reads meaning into some.
         super().__init__(str(path), f"/dev/fd/{self._file.fileno()}", cv2.CAP_FFMPEG, [])
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        self.dating = ByQueue(depth=0)  # It has no present of its own, so a frame is from when it is asked for.
         rate = self._capture.get(cv2.CAP_PROP_FPS)
         self._interval, self._count, self._began = 1 / (rate if 0.01 <= rate <= 1000 else 25), 0, time.monotonic()
         pixels = self._capture.get(cv2.CAP_PROP_FRAME_WIDTH) * self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)

@@ -1,10 +1,10 @@
 """The command line. Only this package prints and exits; each command imports what it needs when it runs."""
 
-import logging
 import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -14,7 +14,7 @@ from edgeverify import __version__
 from edgeverify.base.decision import Outcome
 from edgeverify.base.errors import NoFaceError, UnknownPersonError, UsageError, explain
 from edgeverify.cli import bundles, cards, check, diagnostics, door, enroll, log, options, people, transfer, workstation
-from edgeverify.cli.output import WarningPrinter, note, say
+from edgeverify.cli.output import note, say, warnings_sent_to
 
 USAGE, INTERRUPTED = 2, 130
 _EXIT_CODES: dict[type, int] = {
@@ -86,10 +86,9 @@ _add_group(
 
 def run(arguments: list[str]) -> int:
     """Run one command, and return its exit code. Whatever goes wrong is one line, and never 0."""
-    logger, printer = logging.getLogger("edgeverify"), WarningPrinter()
-    logger.addHandler(printer)
     try:
-        code = typer.main.get_command(app).main(arguments, "edgeverify", standalone_mode=False) or 0
+        with warnings_sent_to(note):
+            code = typer.main.get_command(app).main(arguments, "edgeverify", standalone_mode=False) or 0
         sys.stdout.flush()
         return code
     except (KeyboardInterrupt, typer.Abort):
@@ -105,11 +104,17 @@ def run(arguments: list[str]) -> int:
     except Exception as error:
         note(f"error: {explain(error)}")
         return _EXIT_CODES.get(type(error), Outcome.ERROR.exit_code)
-    finally:
-        logger.removeHandler(printer)
+
+
+def _open_missing_streams() -> None:
+    """Or the first file that is opened, which may be the relay's, would get what is meant for them."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115 - It stays open until the exit.
 
 
 def main() -> NoReturn:
+    _open_missing_streams()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = run(sys.argv[1:])

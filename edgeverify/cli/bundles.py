@@ -21,11 +21,13 @@ def install_bundle(
     edgeverify bundle install neural
     edgeverify bundle install door.evb
     """
-    from edgeverify.enrolling.install import find_bundle, install
+    from edgeverify.enrolling.install import SHIPPED, find_bundle, install
     from edgeverify.store.people import Store
 
+    # A file is read before root is given up, as it may be root's alone. It is only run afterwards.
+    given = None if which in SHIPPED else find_bundle(which, None)
     settings = options.settings_from(home, models=models)
-    bundle = find_bundle(which, settings.models)
+    bundle = given or find_bundle(which, settings.models)
     with Store(settings.home, settings.key_file) as store:
         done = install(store, bundle, settings.threads, restore=restore)
     say(f"installed {bundle.name} in {settings.home}; rebuilt {counted(len(done.rebuilt), 'template')}")

@@ -10,6 +10,7 @@ from typer import Context, Exit, Option
 from edgeverify.base.decision import Decision, LivenessMode, Outcome
 from edgeverify.base.errors import UsageError
 from edgeverify.base.settings import Settings
+from edgeverify.capture.files import expand
 from edgeverify.cli import options
 from edgeverify.cli.output import describe, note, say, say_json
 
@@ -60,11 +61,19 @@ def check(
 
     def decisions() -> Iterator[Decision]:
         try:
+            pictures = expand(files)
             settings = options.settings_from(
-                home, device=device, rotation=rotation, fmr=fmr, timeout=timeout, liveness=liveness, threads=threads
+                home,
+                reads=pictures,
+                device=device,
+                rotation=rotation,
+                fmr=fmr,
+                timeout=timeout,
+                liveness=liveness,
+                threads=threads,
             )
             if files:
-                yield from _check_files(settings, name, files, settings.liveness if liveness else "off")
+                yield from _check_files(settings, name, pictures)
             else:
                 yield _check_camera(settings, name, began)
         except UsageError:
@@ -81,14 +90,13 @@ def check(
     raise Exit(Outcome.ERROR.exit_code if code is None else code)
 
 
-def _check_files(settings: Settings, name: str | None, paths: list[Path], liveness: str) -> Iterator[Decision]:
-    from edgeverify.capture.files import expand
+def _check_files(settings: Settings, name: str | None, paths: list[Path]) -> Iterator[Decision]:
     from edgeverify.verifier import Verifier
 
     with Verifier(settings) as verifier:
-        for path in expand(paths):
+        for path in paths:
             try:
-                yield verifier.check(name, path, liveness=liveness)
+                yield verifier.check(name, path)
             except Exception as error:  # One bad file must not hide the answers for the others.
                 yield Decision.error(error, name, str(path))
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from edgeverify.base.decision import STAGES, Outcome
+from edgeverify.base.disk import unused
 from edgeverify.base.errors import StoreError
 from edgeverify.base.names import without_secrets
 from edgeverify.base.settings import PARSERS
@@ -41,7 +42,8 @@ def doctor(
     """
     from edgeverify.diagnostics.doctor import examine
 
-    settings = options.settings_from(home, device=device, rotation=rotation, timeout=timeout)
+    snapshot = snapshot or unused(Path("doctor.jpg"))
+    settings = options.settings_from(home, writes=snapshot, device=device, rotation=rotation, timeout=timeout)
     if settings.home.is_file():
         raise StoreError(f"{settings.home} is a file; give a folder as the store")
     rows = [[name, _shown(getattr(settings, name)), settings.sources.get(name, "default")] for name in PARSERS]
@@ -73,7 +75,7 @@ def bench(
     from edgeverify.door.control.client import open_camera
 
     options.one_source([str(path)] if path else [], camera, device)
-    settings = options.settings_from(home, device=device)
+    settings = options.settings_from(home, reads=[path] if path else [], device=device)
     with open_camera(settings) if camera or device else nullcontext() as source:
         result = run_bench(settings, path, source)
     if as_json:
@@ -99,7 +101,6 @@ def demo(
     \b
     edgeverify demo
     """
-    from edgeverify.base.disk import unused
     from edgeverify.diagnostics.demo import run_demo
 
     checks = run_demo(saved := output or unused(Path("demo.png")))

@@ -1,38 +1,30 @@
 """Running a door."""
 
 import json
-import os
-import pwd
 import signal
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from edgeverify.base.settings import FROM_ENVIRONMENT, Settings
+from edgeverify.base.settings import FROM_ENVIRONMENT
 from edgeverify.cli import options
-from edgeverify.cli.output import say
+from edgeverify.cli.output import say, warnings_sent_to
 
 if TYPE_CHECKING:
     from edgeverify.door.events import Event
 
 
-def _become_owner(settings: Settings) -> None:
-    """The store's owner can edit its config.toml, so root must not run the commands in it."""
-    if os.geteuid() == 0 and settings.home.is_dir() and (place := settings.home.stat()).st_uid != 0:
-        groups = [place.st_gid]
-        with suppress(KeyError):
-            groups = os.getgrouplist(pwd.getpwuid(place.st_uid).pw_name, place.st_gid)
-        os.setgroups(groups)
-        os.setgid(place.st_gid)
-        os.setuid(place.st_uid)
+def _write_line(descriptor: int, line: str) -> None:
+    # Not through sys.stdout or sys.stderr: if nobody reads, this thread would hold their lock, and stop the exit.
+    with suppress(OSError), open(descriptor, "wb", closefd=False) as output:
+        output.write(line.encode(errors="backslashreplace") + b"\n")
 
 
 def _print_event(event: "Event") -> None:
-    # Not through sys.stdout: if nobody reads, this thread would hold its lock, and the program could never exit.
-    with suppress(OSError), open(sys.stdout.fileno(), "wb", closefd=False) as output:
-        output.write(json.dumps(event.to_json()).encode() + b"\n")
+    _write_line(sys.stdout.fileno(), json.dumps(event.to_json()))
 
 
 def serve(
@@ -51,15 +43,19 @@ def serve(
     The rate, liveness, relay and commands of door attempts come from config.toml alone.
     """
     from edgeverify.door.assembly import assembled
+    from edgeverify.door.events import Sink
     from edgeverify.verifier import Verifier
 
     environment = set(FROM_ENVIRONMENT) - {"fmr", "liveness"}
     settings = options.settings_from(
         home, environment, device=device, rotation=rotation, reader=reader, walk_up=walk_up or None
     )
-    _become_owner(settings)
-
-    with Verifier(settings) as verifier, assembled(verifier, _print_event) as service:
+    with (
+        closing(Sink(partial(_write_line, sys.stderr.fileno()))) as warnings,
+        warnings_sent_to(warnings.put),
+        Verifier(settings) as verifier,
+        assembled(verifier, _print_event) as service,
+    ):
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: service.stop())
         service.run()
@@ -68,13 +64,15 @@ def serve(
 def relay_off(home: options.Home = None) -> None:
     """Switch the relay off. systemd runs this after the service stops, however it stopped.
 
+    It uses the line that the service last claimed, so a mistake in config.toml can't keep the door open.
+
     \b
     edgeverify relay-off
     """
+    from edgeverify.door.claim import Claim, last_claim
     from edgeverify.door.outputs.lines import open_line
 
-    settings = options.settings_from(home)
-    _become_owner(settings)
-    if settings.relay:
-        open_line(settings.relay, settings.relay_active_low).close()
-    say(f"the relay {settings.relay} is off" if settings.relay else "no relay is set")
+    claim = last_claim(options.find_store(home)) or Claim.of(options.settings_from(home))
+    if claim:
+        open_line(claim.relay, claim.active_low).close()
+    say(f"the relay {claim.relay} is off" if claim else "no relay is set")

@@ -1,6 +1,7 @@
 """Enrolling people."""
 
 import getpass
+import itertools
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from edgeverify.base.errors import InputError, NoFaceError, UsageError
+from edgeverify.capture.files import expand
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, say
 
@@ -24,6 +26,9 @@ def enroll(
     rotation: options.Rotation = None,
     add: Annotated[bool, Option("--add", help="Add samples to someone already enrolled.")] = False,
     replace: Annotated[bool, Option("--replace", help="Start again for someone already enrolled.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="With --add: take samples that a door would refuse, after a change of looks.")
+    ] = False,
     people: Annotated[
         Path | None, options.path_option(metavar="DATA", help="A folder of one folder per person, or a CSV manifest.")
     ] = None,
@@ -43,27 +48,31 @@ def enroll(
     edgeverify enroll noor --camera --add
     edgeverify enroll --people members/
     """
+    from edgeverify.enrolling.roster import pictures_by_person
+
     if people and (name is not None or camera or device):
         raise UsageError("--people takes its names and pictures from DATA; leave out NAME, PATH and the camera")
     if not people:
         name = options.person_name(os.environ.get("SUDO_USER") or getpass.getuser() if name is None else name)
-    files = options.one_source(paths, camera, device)
+    files = expand(options.one_source(paths, camera, device))
+    everyone = pictures_by_person(people) if people else {}
+    reads = itertools.chain(files, *everyone.values())
     settings = options.settings_from(
-        home, device=device, rotation=rotation, timeout=timeout, liveness=liveness, models=models
+        home, reads=reads, device=device, rotation=rotation, timeout=timeout, liveness=liveness, models=models
     )
     from edgeverify.door.control.client import open_camera
     from edgeverify.verifier import Verifier
 
     with Verifier(settings) as verifier:
         if people:
-            _enrol_everyone(verifier, people, add, replace, restore)
+            _enrol_everyone(verifier, everyone, add, replace, force, restore)
             return
         assert name is not None
         if files:
-            _report(verifier.enroll(name, files, add=add, replace=replace))
+            _report(verifier.enroll(name, files, add=add, replace=replace, force=force))
         else:
             with open_camera(settings) as source:
-                _report(verifier.enroll_camera(name, source, add=add, replace=replace, hint=note))
+                _report(verifier.enroll_camera(name, source, add=add, replace=replace, force=force, hint=note))
     say(f"store: {settings.home}")
 
 
@@ -73,12 +82,12 @@ def _report(enrolment: "Enrolment") -> None:
     say(f"enrolled {enrolment.name} with {counted(enrolment.samples, 'sample')}")
 
 
-def _enrol_everyone(verifier: "Verifier", data: Path, add: bool, replace: bool, restore: bool) -> None:
-    from edgeverify.enrolling.roster import pictures_by_person
-
+def _enrol_everyone(
+    verifier: "Verifier", everyone: dict[str, list[Path]], add: bool, replace: bool, force: bool, restore: bool
+) -> None:
     if add and replace:
         raise UsageError("--add and --replace contradict each other; give one")
-    everyone, failed = pictures_by_person(data), []
+    failed = []
     for name, pictures in everyone.items():
         if (present := verifier.store.find(name)) and not (add or replace):
             say(f"kept {name}: already enrolled")
@@ -86,7 +95,7 @@ def _enrol_everyone(verifier: "Verifier", data: Path, add: bool, replace: bool, 
             say(f"left out {name}: removed earlier; --restore enrols them again")
         else:
             try:
-                _report(verifier.enroll(name, pictures, add=add, replace=replace))
+                _report(verifier.enroll(name, pictures, add=add, replace=replace, force=force))
             except (InputError, NoFaceError, UsageError) as error:
                 say(f"failed {name}: {error}")
                 failed.append(name)

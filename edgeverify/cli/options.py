@@ -1,6 +1,7 @@
 """Options that several commands take."""
 
-from collections.abc import Callable, Collection, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,8 +10,9 @@ from typer import Argument, Option
 
 from edgeverify.base.errors import UsageError
 from edgeverify.base.names import clean_name
-from edgeverify.base.settings import FROM_ENVIRONMENT, Settings, load_settings, parse_setting
-from edgeverify.capture.files import is_media
+from edgeverify.base.settings import FROM_ENVIRONMENT, Settings, find_home, load_settings, parse_setting
+from edgeverify.capture.files import is_media, is_video
+from edgeverify.cli import root
 from edgeverify.store.people import Store
 
 
@@ -54,8 +56,40 @@ shared_home: ContextVar[Path | None] = ContextVar("home", default=None)
 """A --home given before the command's name."""
 
 
-def settings_from(home: Path | None, environment: Collection[str] = FROM_ENVIRONMENT, **options: Any) -> Settings:
-    return load_settings(home=shared_home.get() if home is None else home, environment=environment, **options)
+def find_store(home: Path | None, reads: Iterable[Path] = (), writes: Path | None = None) -> Path:
+    """The store's folder. Root becomes its owner, and can then reach only the files that it `reads` and `writes`."""
+    folder = find_home(home or shared_home.get())
+    if root.is_someone_elses(folder):
+        root.become_owner(folder, reads, writes)
+    return folder
+
+
+def settings_from(
+    home: Path | None,
+    environment: Collection[str] = FROM_ENVIRONMENT,
+    *,
+    reads: Iterable[Path] = (),
+    writes: Path | None = None,
+    **options: Any,
+) -> Settings:
+    """For a command that uses the store."""
+    find_store(home, itertools.chain(reads, _files_in(options.get("models")), _file(options.get("device"))), writes)
+    return load_settings(home=home or shared_home.get(), environment=environment, **options)
+
+
+def settings_without_store(home: Path | None, **options: Any) -> Settings:
+    """For a command that doesn't. Root stays root, and so doesn't read a config.toml that is someone else's."""
+    home = home or shared_home.get()
+    return load_settings(home=home, store_config=not root.is_someone_elses(find_home(home)), **options)
+
+
+def _files_in(folder: Path | None) -> Iterator[Path]:
+    if folder and folder.is_dir():
+        yield from folder.iterdir()
+
+
+def _file(device: str | None) -> list[Path]:
+    return [Path(device)] if device and is_video(Path(device)) else []
 
 
 def store_from(home: Path | None) -> Store:

@@ -5,8 +5,8 @@ import json
 import logging
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from edgeverify.base.decision import Decision, Liveness
@@ -78,6 +78,21 @@ def describe(decision: Decision) -> str:
     return f"{decision.outcome} {who}: {decision.reason}" + (f" ({'; '.join(details)})" if details else "")
 
 
-class WarningPrinter(logging.Handler):
+class _Warnings(logging.Handler):
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__()
+        self._show = show
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(f"warning: {record.getMessage()}")
+        self._show(printable(without_secrets(f"warning: {record.getMessage()}")))
+
+
+@contextmanager
+def warnings_sent_to(show: Callable[[str], None]) -> Iterator[None]:
+    """The library's warnings, each as one line."""
+    logger = logging.getLogger("edgeverify")
+    before, logger.handlers = logger.handlers, [_Warnings(show)]
+    try:
+        yield
+    finally:
+        logger.handlers = before

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from edgeverify.cli import options
 from edgeverify.cli.output import note, report_doubts, say, say_json, say_table
+from edgeverify.store import log
 
 
 def list_people(as_json: options.Json = False, home: options.Home = None) -> None:
@@ -48,15 +49,12 @@ def unlock(name: options.OptionalName = None, home: options.Home = None) -> None
     \b
     edgeverify unlock noor
     """
-    from edgeverify.store.lockouts import DOOR, WALK_UP, Lockouts, counter_of
+    from edgeverify.checking import lockout
+    from edgeverify.store.lockouts import Lockouts
 
     with options.store_from(home) as store:
-        lockouts = Lockouts(store.home)
         name = None if name is None else store.require(options.person_name(name)).name
         if store.database.exists():
-            lockouts.require_writable()
-            if name:
-                lockouts.clear([DOOR, WALK_UP, counter_of(name)])
-            else:
-                lockouts.clear_all()
-        say(f"unlocked {name or 'everyone'} and the door in {store.home}")
+            lockout.unlock(Lockouts(store.home), name)
+            log.record(store.home, log.change(name, "lock-out ended"))
+        say(f"ended the lock-out of {name or 'every name'}, and of the door as a whole, in {store.home}")

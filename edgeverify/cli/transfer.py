@@ -11,6 +11,7 @@ from typer import Option
 from edgeverify.base.errors import InputError, UsageError
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, read_secret, report_doubts, say, say_names
+from edgeverify.store.people import Store
 
 if TYPE_CHECKING:
     from edgeverify.enrolling.merge import Merge
@@ -19,10 +20,16 @@ PeopleFile = Annotated[Path, options.path_argument("FILE", "The people file.")]
 PassphraseFile = Annotated[Path | None, options.path_option(help="Its first line is the passphrase.")]
 
 
-def _passphrase(file: Path | None, *, confirm: bool) -> str:
-    if file:
-        with file.open(encoding="utf-8-sig", errors="surrogateescape") as text:
-            return text.readline(4096).rstrip("\n")
+def _first_line(file: Path | None) -> str | None:
+    if file is None:
+        return None
+    with file.open(encoding="utf-8-sig", errors="surrogateescape") as text:
+        return text.readline(4096).rstrip("\n")
+
+
+def _passphrase(given: str | None, *, confirm: bool) -> str:
+    if given is not None:
+        return given
     if passphrase := os.environ.get("EDGEVERIFY_PASSPHRASE"):
         return passphrase
     passphrase = read_secret("Passphrase: ")
@@ -43,10 +50,11 @@ def export_people(file: PeopleFile, passphrase_file: PassphraseFile = None, home
 
     if file.exists() and not people_file.is_people_file(file):
         raise InputError(f"{file} exists and is not a people file; choose another name")
-    with options.store_from(home) as store:
+    given, settings = _first_line(passphrase_file), options.settings_from(home, writes=file)
+    with Store(settings.home, settings.key_file) as store:
         if not store.database.exists():
             raise InputError(f"there is no store in {store.home}; enrol someone first, or give --home")
-        people_file.write_people(store, file, _passphrase(passphrase_file, confirm=True))
+        people_file.write_people(store, file, _passphrase(given, confirm=True))
         people = store.people()
         if left_out := [person.name for person in people if not person.samples]:
             note(f"warning: left out {', '.join(left_out)}, who came as templates and have no samples")
@@ -70,8 +78,9 @@ def import_people(
     from edgeverify.store.people_file import read_people
     from edgeverify.verifier import Verifier
 
-    with Verifier(options.settings_from(home, models=models)) as verifier:
-        parts = read_people(file, partial(_passphrase, passphrase_file, confirm=False))
+    given = _first_line(passphrase_file)
+    with Verifier(options.settings_from(home, reads=[file], models=models)) as verifier:
+        parts = read_people(file, partial(_passphrase, given, confirm=False))
         if not dry_run:
             verifier.enroller.ensure_bundle()
         merge = merge_people(verifier.store, verifier.galleries.engine(), parts, restore or (), dry_run=dry_run)

@@ -40,7 +40,7 @@ def export(
     with needs_extra("export", "export"):
         from edgeverify_export.commands.export import export_bundle
 
-    settings = options.settings_from(home, models=models)
+    settings = options.settings_without_store(home, models=models)
     bundle = export_bundle(output, recipe, train or (), calibrate, people, settings.models)
     say(f"wrote {output}: {bundle.name}, {output.stat().st_size / 1e6:.1f} MB")
     say_names("with the templates of", list(bundle.people()))
@@ -83,7 +83,7 @@ def evaluate(
     from edgeverify.enrolling.install import find_bundle, first_bundle
     from edgeverify.store.people import Store
 
-    settings = options.settings_from(home, fmr=fmr, models=models)
+    settings = (options.settings_without_store if bundle else options.settings_from)(home, fmr=fmr, models=models)
     rows = read_photos(data, split)
     columns = [evaluation.find_column(rows, name) for name in by or ()]
     if report:
@@ -158,7 +158,7 @@ def study(
         from edgeverify_export.study.run import run_study
 
     grid = Grid.narrowed(protocol or (), channel or (), space or (), measure or (), fusion or ())
-    result = run_study(data, train or (), report, grid, options.settings_from(home, models=models).models)
+    result = run_study(data, train or (), report, grid, options.settings_without_store(home, models=models).models)
     for line in result.notes:
         note(line)
     if not result.rows:

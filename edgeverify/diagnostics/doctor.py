@@ -10,12 +10,12 @@ from edgeverify.base.decision import LivenessMode
 from edgeverify.base.errors import EdgeVerifyError, explain
 from edgeverify.base.settings import Settings
 from edgeverify.bundle.engine import Engine
+from edgeverify.checking.lockout import DOOR
 from edgeverify.diagnostics.camera import examine_camera
 from edgeverify.diagnostics.finding import Finding
 from edgeverify.door.control.client import ServiceClient
 from edgeverify.door.outputs.lines import gpio_chips
 from edgeverify.face.advice import Hint
-from edgeverify.store.lockouts import DOOR
 from edgeverify.verifier import Verifier
 
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from edgeverify.base.arrays import Image
-from edgeverify.base.disk import write_atomically
 from edgeverify.base.errors import UsageError
+from edgeverify.base.named_files import write_output
 from edgeverify.face.register import MEAN_FACE, Face
 
 GREEN, RED, WHITE = (80, 200, 60), (60, 60, 230), (255, 255, 255)
@@ -40,4 +40,4 @@ def drawn_face() -> Image:
 def save_picture(path: Path, picture: Image) -> None:
     if not cv2.haveImageWriter(path.suffix):
         raise UsageError(f"{path} is not a picture's name; end it in .png or .jpg")
-    write_atomically(path, cv2.imencode(path.suffix, picture)[1].tobytes())
+    write_output(path, [cv2.imencode(path.suffix, picture)[1].tobytes()])

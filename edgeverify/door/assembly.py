@@ -3,17 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from pathlib import Path
 
-from edgeverify.base.errors import StoreError
+from edgeverify.base.errors import DoorError, StoreError
+from edgeverify.base.settings import Settings
 from edgeverify.capture.camera import Camera
+from edgeverify.door.claim import Claim, note_claim
 from edgeverify.door.control.desk import Desk
 from edgeverify.door.control.listener import Listener
-from edgeverify.door.events import Event, Events
+from edgeverify.door.events import Event, Events, Fault, Recovered
 from edgeverify.door.inputs.readers import Reader
 from edgeverify.door.lock import Lock
 from edgeverify.door.outputs.hooks import Hooks
 from edgeverify.door.outputs.lines import open_line
 from edgeverify.door.service import DoorService
+from edgeverify.store import log
 from edgeverify.store.tenancy import serving
 from edgeverify.verifier import Verifier
 
@@ -31,11 +35,10 @@ def assembled(verifier: Verifier, show: Callable[[Event], None]) -> Iterator[Doo
         events = parts.enter_context(closing(Events()))
         events.subscribe(show)
         events.subscribe(hooks.deliver)
-        lock = None
-        if settings.relay:
-            lock = Lock(open_line(settings.relay, settings.relay_active_low), settings.pulse)
-            parts.callback(lock.close)
-        camera = parts.enter_context(Camera(settings.device, settings.rotation, resident=True))
+        events.subscribe(partial(_log_fault, settings.home))
+        lock = parts.enter_context(_lock(settings, events))
+        report = partial(events.report, "camera")
+        camera = parts.enter_context(Camera(settings.device, settings.rotation, resident=True, on_state=report))
         verifier.galleries.engine().load()
         service = DoorService(verifier, camera, lock, events)
         if settings.reader:
@@ -44,3 +47,23 @@ def assembled(verifier: Verifier, show: Callable[[Event], None]) -> Iterator[Doo
         listener.start(desk.answer)
         events.publish(desk.status())
         yield service
+
+
+@contextmanager
+def _lock(settings: Settings, events: Events) -> Iterator[Lock | None]:
+    if (claim := Claim.of(settings)) is None:
+        note_claim(settings.home, None)
+        yield None
+        return
+    try:
+        with closing(Lock(open_line(claim.relay, claim.active_low), settings.pulse)) as lock:
+            note_claim(settings.home, claim)
+            yield lock
+    except DoorError as error:
+        events.report("lock", str(error))
+        raise
+
+
+def _log_fault(home: Path, event: Event) -> None:
+    if isinstance(event, Fault | Recovered):
+        log.record(home, log.FaultEntry(part=event.part, reason=event.reason))

@@ -9,17 +9,16 @@ import numpy as np
 
 from edgeverify.base.errors import StoreError, UsageError
 from edgeverify.base.names import clean_name
-from edgeverify.base.settings import Settings
+from edgeverify.base.settings import DEFAULT_FMR, Settings
 from edgeverify.bundle.engine import Engine, stack_templates
 from edgeverify.enrolling.install import first_bundle, install
 from edgeverify.enrolling.sampling import Candidates
-from edgeverify.enrolling.templates import Prepared, as_bytes, prepare
+from edgeverify.enrolling.templates import Known, Prepared, as_bytes, prepare
 from edgeverify.face.sample import Sample
 from edgeverify.store.dossier import MAX_SAMPLES
 from edgeverify.store.installed import InstalledBundle
 from edgeverify.store.people import Person, Store
 
-_LOOK_ALIKE_RATE = 1e-4
 _SAMPLES_COMPARED, _LOOK_ALIKES_NAMED = 8, 3
 
 
@@ -44,10 +43,14 @@ class Enroller:
                 if self._store.bundle_digest() is None:  # Unless another process was quicker.
                     install(self._store, bundle, self._settings.threads)
 
-    def enrol(self, name: str, collect: Callable[[Engine], Candidates], *, add: bool, replace: bool) -> Enrolment:
+    def enrol(
+        self, name: str, collect: Callable[[Engine], Candidates], *, add: bool, replace: bool, force: bool
+    ) -> Enrolment:
         """`collect` takes the pictures, once it is clear that the name can be used."""
         if add and replace:
             raise UsageError("--add and --replace contradict each other; give one")
+        if force and not add:
+            raise UsageError("--force only eases the test of --add; give both, or neither")
         name = clean_name(name)
         self._person_to_change(name, add, replace)
         self.ensure_bundle()
@@ -55,11 +58,16 @@ class Enroller:
         with self._changing(name) as others:
             engine, person = self._installed.engine(), self._person_to_change(name, add, replace)
             name = person.name if person else name
-            known = self._store.templates(name)[name] if person and add else None
+            known = self._known(engine, name, force) if person and add else None
             new = prepare(engine, name, candidates, known)
             count = self._save(engine, name, new, add=known is not None)
             warnings = *new.warnings, *_look_alikes(engine, others, name, new)
             return Enrolment(name=name, samples=count, warnings=warnings)
+
+    def _known(self, engine: Engine, name: str, force: bool) -> Known:
+        """Whoever is added to a member passes as them from then on, so they must first match as a door would need."""
+        strict = engine.bundle.threshold(min(self._settings.fmr, DEFAULT_FMR))
+        return Known(self._store.templates(name)[name], engine.bundle.likeness_threshold if force else strict)
 
     def _person_to_change(self, name: str, add: bool, replace: bool) -> Person | None:
         """Whoever has this name already. Raises unless the options say what to do with them."""
@@ -110,7 +118,7 @@ def _look_alikes(engine: Engine, others: dict[str, bytes], name: str, new: Prepa
         return []
     features, quality = new.features[:_SAMPLES_COMPARED, 0], new.quality[:_SAMPLES_COMPARED]
     scores, names = engine.score(features, quality, stack_templates(others.values())).max(axis=0), list(others)
-    threshold = engine.bundle.threshold(_LOOK_ALIKE_RATE)
+    threshold = engine.bundle.threshold(DEFAULT_FMR)
     closest = [names[index] for index in np.argsort(-scores)[:_LOOK_ALIKES_NAMED] if scores[index] >= threshold]
     advice = "either may be accepted as the other, so check that they are two people, and give them cards"
     return [f"{name} looks like {other}, who is already enrolled; {advice}" for other in closest]

@@ -9,6 +9,7 @@ import numpy as np
 
 from edgeverify.base.arrays import Array, Image
 from edgeverify.base.errors import InputError, NoFaceError
+from edgeverify.base.named_files import exists
 from edgeverify.bundle.engine import Engine
 from edgeverify.capture.files import expand, is_video
 from edgeverify.capture.frames import Frame
@@ -76,7 +77,7 @@ def _labelled(pictures: Iterable[Picture]) -> list[tuple[str, Picture]]:
     for index, picture in enumerate(pictures, 1):
         if not isinstance(picture, str | os.PathLike):
             labelled.append((f"picture {index}", picture))
-        elif Path(picture).exists():
+        elif exists(Path(picture)):
             labelled += [(str(path), path) for path in expand([Path(picture)])]
         else:
             raise InputError(f"{picture} does not exist; check the path")

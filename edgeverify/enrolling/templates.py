@@ -9,10 +9,13 @@ import numpy as np
 from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
 from edgeverify.base.names import first_few
-from edgeverify.bundle.engine import Engine
+from edgeverify.bundle.engine import Engine, stack_templates
 from edgeverify.enrolling.sampling import Candidate, Candidates
 from edgeverify.face.sample import Sample
 from edgeverify.store.dossier import MAX_SAMPLES
+
+_ROUNDING = 1e-9
+"""Shares of a vote don't add up exactly."""
 
 
 class MixedFacesError(InputError):
@@ -41,8 +44,16 @@ def as_bytes(template: Array) -> bytes:
     return template.astype("<f4").tobytes()
 
 
-def prepare(engine: Engine, name: str, candidates: Candidates, known: bytes | None = None) -> Prepared:
-    """Keep the samples that show one person: the one of the `known` template, or else of most of the pictures."""
+@dataclass(frozen=True)
+class Known:
+    """The member whom samples are added to."""
+
+    template: bytes
+    threshold: float
+
+
+def prepare(engine: Engine, name: str, candidates: Candidates, known: Known | None = None) -> Prepared:
+    """Keep the samples that show one person: the `known` one, or else the one whom most of the files show."""
     usable = list({candidate.sample: candidate for candidate in candidates.usable}.values())
     warnings = [f"left out {line}" for line in candidates.skipped]
     if len(usable) > MAX_SAMPLES:
@@ -52,16 +63,17 @@ def prepare(engine: Engine, name: str, candidates: Candidates, known: bytes | No
     if known is None:
         same = _majority(engine, usable, features, quality)
     else:
-        scores = engine.score(features[:, 0], quality, np.frombuffer(known, "<f4")[None])[:, 0]
-        same = scores >= engine.bundle.likeness_threshold
+        same = _matching(engine, usable, features, quality, known)
         if not same.any():
             raise InputError(
-                f"{_labels(usable)}: this is not the face enrolled as {name}; if it should be, use --replace"
+                f"{_labels(usable)}: this is not the face enrolled as {name}, as far as a door could tell; if it "
+                "is, and their looks or the light have changed, use --force, or start again with --replace"
             )
     kept = [candidate for candidate, keep in zip(usable, same, strict=True) if keep]
     labels = {candidate.label for candidate in kept}
     strangers = {candidate.label for candidate in usable} - labels
-    warnings += [f"left out {label}: it seems to show someone else" for label in sorted(strangers)]
+    doubt = "it seems to show someone else" if known is None else f"it is not like enough to {name}; see --force"
+    warnings += [f"left out {label}: {doubt}" for label in sorted(strangers)]
     weaknesses = Counter(candidate.quality.weakness for candidate in kept)
     if weaknesses.pop(None, 0) < min(2, len(kept)):
         faults = " or ".join(map(str, weaknesses))
@@ -87,13 +99,27 @@ def _majority(engine: Engine, candidates: list[Candidate], features: Array, qual
     scores = engine.score(features[:, 0], quality, singles)
     alike = (scores + scores.T) / 2 >= engine.bundle.likeness_threshold
     np.fill_diagonal(alike, True)
-    core = alike[alike.sum(axis=1).argmax()]  # The sample that most others resemble, and those others.
+    weights = _shares(candidates)
+    core = weights * alike[(alike @ weights).argmax()]  # The sample that most others resemble, and those others.
     # A sample must resemble half of the core, not counting itself: one chance likeness must not let a stranger in.
     voters = core.sum() - core
-    votes = (alike & core).sum(axis=1) - core
-    same = (votes > 0) & (2 * votes >= voters)
-    if 2 * same.sum() <= len(candidates):
+    votes = alike @ core - core
+    same = (votes > _ROUNDING) & (2 * votes >= voters - _ROUNDING)
+    if 2 * weights[same].sum() <= weights.sum() + _ROUNDING:
         raise MixedFacesError(
             f"{_labels(candidates)}: these seem to show different people; give pictures of one person"
         )
     return same
+
+
+def _shares(candidates: list[Candidate]) -> Array:
+    """Each file has one vote, however many samples were taken from it."""
+    counts = Counter(candidate.label for candidate in candidates)
+    return np.array([1 / counts[candidate.label] for candidate in candidates])
+
+
+def _matching(engine: Engine, candidates: list[Candidate], features: Array, quality: Array, known: Known) -> Array:
+    """Those that match, of the files in which most do: a video must not get a chance for each of its frames."""
+    matches = engine.score(features[:, 0], quality, stack_templates([known.template]))[:, 0] >= known.threshold
+    labels = np.array([candidate.label for candidate in candidates])
+    return matches & np.array([matches[labels == label].mean() > 0.5 for label in labels])

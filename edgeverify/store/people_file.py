@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from edgeverify.base.disk import write_atomically
 from edgeverify.base.errors import InputError, UsageError
+from edgeverify.base.named_files import open_input, write_output
 from edgeverify.base.names import clean_name, name_key
 from edgeverify.base.typed import from_json
 from edgeverify.store import format1
@@ -77,11 +77,11 @@ def write_people(store: Store, path: Path, passphrase: str) -> None:
             yield _LENGTH.pack(len(sealed)) + sealed
 
     with store.database.transaction(write=False):
-        write_atomically(path, chunks())
+        write_output(path, chunks())
 
 
 def is_people_file(path: Path) -> bool:
-    with path.open("rb") as file:
+    with open_input(path) as file:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
@@ -98,7 +98,7 @@ def _vault(passphrase: str, salt: bytes) -> Vault:
 
 
 def _parts(path: Path, passphrase: Callable[[], str]) -> Generator[Part, None, None]:
-    with path.open("rb") as file:
+    with open_input(path) as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise InputError(f"{path} is not a people file; make one with: edgeverify people export")
         if (read := {b"1\n": _read_format_1, b"2\n": _read_format_2}.get(file.read(2))) is None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edgeverify.base.decision import Decision
-from edgeverify.base.errors import CameraError, DoorError
+from edgeverify.base.errors import CameraError, DoorError, UsageError
 from edgeverify.base.settings import Settings
 from edgeverify.base.typed import from_json
 from edgeverify.door.control.protocol import SOCKET, Message, device_identity, encode, socket_address
@@ -40,7 +40,13 @@ class ServiceClient:
                 status = next(events)
         except ConnectionRefusedError:
             return None
-        return cls(settings.home, status) if status.get("same_device") else None
+        if not status.get("same_device"):
+            return None
+        if settings.sources.get("rotation") == "--rotation" and settings.rotation != status.get("rotation"):
+            raise UsageError(
+                "the service has this camera, and turns its frames as config.toml says; set rotation there"
+            )
+        return cls(settings.home, status)
 
     def check(self, name: str | None, settings: Settings, hint: Callable[[str], None]) -> Decision:
         request: dict[str, Any] = {"request": "check"} | ({} if name is None else {"name": name})

@@ -25,7 +25,10 @@ class Desk:
     def answer(self, request: Request, caller: Caller) -> None:
         same_device = device_identity(request.device) in (None, device_identity(self._camera.spec))
         if request.kind == "status":
-            caller.send(self.status().to_json() | {"event": "status", "same_device": same_device})
+            caller.send(
+                self.status().to_json()
+                | {"event": "status", "same_device": same_device, "rotation": self._camera.rotation}
+            )
             caller.close()
         elif request.kind == "events":
             self._add_watcher(caller)

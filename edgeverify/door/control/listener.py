@@ -1,7 +1,9 @@
 """The service's private Unix socket."""
 
+import select
 import socket
 import threading
+import time
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -21,6 +23,7 @@ from edgeverify.door.control.protocol import (
 
 _PATIENCE = 2.0
 _MOST_UNREAD = 32
+_RETRY_AFTER = 0.1
 
 
 class Caller:
@@ -51,6 +54,14 @@ class Caller:
         except EdgeVerifyError as error:
             self.refuse(error)
 
+    def has_hung_up(self) -> bool:
+        """One that has only finished sending, as `socat` does, has not."""
+        if self.gone:
+            return True
+        poll = select.poll()
+        poll.register(self._connection, select.POLLHUP)
+        return bool(poll.poll(0))
+
     def refuse(self, error: Exception) -> None:
         self.send({"event": "result"} | Decision.error(error).to_json())
         self.close()
@@ -64,7 +75,7 @@ class Listener:
     def __init__(self, home: Path) -> None:
         """Only for the service that has claimed the store."""
         self._home, self._room = home, threading.BoundedSemaphore(_MOST_UNREAD)
-        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket, self._closed = socket.socket(socket.AF_UNIX), False
 
     def start(self, on_request: Callable[[Request, Caller], None]) -> None:
         (self._home / SOCKET).unlink(missing_ok=True)
@@ -75,10 +86,13 @@ class Listener:
         threading.Thread(target=self._accept, args=(on_request,), name="listener", daemon=True).start()
 
     def _accept(self, on_request: Callable[[Request, Caller], None]) -> None:
-        with suppress(OSError):
-            while self._room.acquire():
+        while self._room.acquire() and not self._closed:
+            try:
                 connection, _ = self._socket.accept()
                 threading.Thread(target=self._read, args=(connection, on_request), daemon=True).start()
+            except (OSError, RuntimeError):  # Out of descriptors, memory or threads, for now.
+                self._room.release()
+                time.sleep(_RETRY_AFTER)
 
     def _read(self, connection: socket.socket, on_request: Callable[[Request, Caller], None]) -> None:
         caller = Caller(connection)
@@ -95,6 +109,7 @@ class Listener:
             self._room.release()
 
     def close(self) -> None:
+        self._closed = True
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
         self._socket.close()

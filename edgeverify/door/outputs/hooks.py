@@ -68,6 +68,13 @@ def _kill(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
+def _is_refusal(decision: Decision) -> bool:
+    """An empty doorway is none, and neither is a fault, unless a face had failed to match by then."""
+    if decision.outcome is Outcome.ERROR:
+        return decision.threshold is not None and (decision.score is None or decision.score < decision.threshold)
+    return decision.outcome is not Outcome.NO_FACE
+
+
 class Hooks:
     """`on_accept` and `on_reject`, as a sink of events."""
 
@@ -80,7 +87,7 @@ class Hooks:
             return
         if event.decision.accepted:
             self._on_accept.start(event.decision)
-        elif event.decision.outcome not in (Outcome.NO_FACE, Outcome.ERROR):
+        elif _is_refusal(event.decision):
             self._on_reject.start(event.decision)
 
     def close(self) -> None:

@@ -32,7 +32,7 @@ class GpioLine:
     def __init__(self, name: str, active_low: bool) -> None:
         try:
             import gpiod
-            from gpiod.line import Direction, Value
+            from gpiod.line import Bias, Direction, Value
         except ModuleNotFoundError as error:
             raise DoorError(f"the relay {name} needs gpiod; install the door extra: pip install '.[door]'") from error
         self._name, self._values = name, (Value.INACTIVE, Value.ACTIVE)
@@ -40,7 +40,11 @@ class GpioLine:
             with gpiod.Chip(path) as chip:
                 if any(chip.get_line_info(line).name == name for line in range(chip.get_info().num_lines)):
                     # Output and off in one step, so that the pin never passes through on.
-                    off = gpiod.LineSettings(Direction.OUTPUT, active_low=active_low, output_value=Value.INACTIVE)
+                    # The bias is for afterwards: a pin that is released becomes an input, and keeps only its pull.
+                    bias = Bias.PULL_UP if active_low else Bias.PULL_DOWN
+                    off = gpiod.LineSettings(
+                        Direction.OUTPUT, bias=bias, active_low=active_low, output_value=Value.INACTIVE
+                    )
                     self._request = chip.request_lines({name: off}, consumer="edgeverify")
                     return
         raise DoorError(f"no GPIO line is named {name}; see the names with: gpioinfo")
