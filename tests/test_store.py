@@ -118,6 +118,12 @@ def test_faces_are_encrypted_and_gone_after_remove(cli, home):
     assert [cli("check", "ana", orl(ANA)).code, cli("check", "ben", orl(BEN)).code] == [5, 0]
 
 
+def test_a_cards_number_is_nowhere_in_the_clear(cli, home):
+    for command in (["add", "ana", "0004518233"], ["add", "ben", "0004518234"], ["remove", "0004518234"]):
+        assert cli("card", *command).code == 0
+    assert not any(b"451823" in path.read_bytes() for path in home.iterdir())
+
+
 @pytest.mark.parametrize(
     ("file", "data"),
     [
