@@ -17,7 +17,7 @@ from edgeverify.capture.photos import as_image
 from edgeverify.checking.attempt import Policy
 from edgeverify.checking.checker import Checker
 from edgeverify.checking.gallery import Galleries
-from edgeverify.enrolling.enrolment import Enroller, Enrolment
+from edgeverify.enrolling.enrolment import Enroller, EnrolmentResult
 from edgeverify.enrolling.sampling import Candidates, Picture, candidates_from_frames, candidates_from_pictures
 from edgeverify.face.advice import Advice, Hint
 from edgeverify.face.observe import observe_nearest
@@ -52,7 +52,7 @@ class Verifier:
         add: bool = False,
         replace: bool = False,
         force: bool = False,
-    ) -> Enrolment:
+    ) -> EnrolmentResult:
         """Enrol from paths of photos, videos and folders, or from BGR arrays."""
         single = isinstance(images, str | os.PathLike) or (isinstance(images, np.ndarray) and images.ndim < 4)
         pictures: Any = [images] if single else images
@@ -71,7 +71,7 @@ class Verifier:
         replace: bool = False,
         force: bool = False,
         hint: Hint | None = None,
-    ) -> Enrolment:
+    ) -> EnrolmentResult:
         """Enrol whoever is before the camera. `hint` is told what they should do."""
 
         def collect(engine: Engine) -> Candidates:

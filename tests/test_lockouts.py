@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from edgeverify import Verifier
+from edgeverify.base.decision import LivenessMode
 from edgeverify.base.errors import CameraError
+from edgeverify.checking.attempt import Policy
 from edgeverify.checking.lockout import DOOR
 from edgeverify.store.lockouts import Lockouts
 from edgeverify.testing.scripted import ScriptedCamera
@@ -122,6 +124,14 @@ def test_failures_under_one_name_never_lock_out_another(verifier, clock, monkeyp
         clock.uptime += 901
         assert show(verifier, claim, STRANGER).outcome == "reject"
     assert show(verifier, claim, ANA).outcome == "locked" and show(verifier, "ben", BEN).accepted
+
+
+def test_one_name_does_not_lock_the_door_by_entering_in_between(verifier):
+    walk_up = Policy(fmr=1e-4, liveness=LivenessMode.OFF, walk_up=True)
+    for _ in range(3):
+        assert [show(verifier, "ana", STRANGER).outcome for _ in range(2)] == ["reject"] * 2
+        assert verifier.checker.on_camera(None, ScriptedCamera([scene(face(ANA))] * 9), walk_up, 0).accepted
+    assert show(verifier, "ben", BEN).accepted
 
 
 def test_someone_elses_accept_does_not_clear_a_name(verifier):

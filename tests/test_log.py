@@ -57,10 +57,11 @@ def test_no_flood_of_one_kind_pushes_out_another_and_the_log_stays_bounded(home,
 
     monkeypatch.setattr(log, "FILE_BYTES", 5_000)
     log.record(home, attempt(Outcome.ACCEPT, True, name="in"), attempt(Outcome.ERROR, True, name="out", threshold=5))
-    floods = attempt(Outcome.ACCEPT, False), attempt(Outcome.REJECT, False), attempt(Outcome.NO_FACE, True)
+    log.record(home, attempt(Outcome.LOCKED, True, name="locked"))
+    floods = [attempt(outcome, False) for outcome in (Outcome.ACCEPT, Outcome.REJECT, Outcome.NO_FACE)]
     for _ in range(200):
         log.record(home, *floods, log.FaultEntry(part="camera", reason="lost"))
-    assert {entry.name for _, entry in log.read(home)} == {"ana", "ben", "in", "out", None}
+    assert {entry.name for _, entry in log.read(home)} == {"ana", "ben", "in", "out", "locked", None}
     assert sum(path.stat().st_size for path in home.glob("*.log")) < 45_000
 
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import subprocess
+import threading
 import time
 from types import SimpleNamespace
 
@@ -56,6 +57,8 @@ def run_one_card(home, camera, monkeypatch, set_level):
     options = {"device": camera.url, "relay": "GPIO5", "pulse": 0.1, "liveness": "off"}
     with Verifier(home, **options) as verifier, assembly.assembled(verifier, show) as service:
         service.on_card("0042")
+        (watchdog := threading.Timer(30, service.stop)).daemon = True
+        watchdog.start()
         service.run()
 
 

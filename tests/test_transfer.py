@@ -3,11 +3,14 @@
 import shutil
 import time
 
+import cv2
 import pytest
 
 from edgeverify import Verifier
+from edgeverify.store import format1
+from edgeverify.store.dossier import Dossier
 from edgeverify.store.people import Store
-from scenes import ANA, BEN, FIXTURES, STRANGER, orl, photos
+from scenes import ANA, BEN, FIXTURES, STRANGER, face, orl, photos, save
 
 
 @pytest.fixture
@@ -165,12 +168,66 @@ def test_another_face_under_a_members_name_is_refused_and_named_and_the_rest_is_
     door("store", "enroll", "Sam", *photos(STRANGER))
     door("store", "card", "add", "Sam", "0060")
     door("store", "remove", "ben")
-    assert carry("store", "front").refused(6, "another face", "sam")
+    assert carry("store", "front").refused(6, "another face", "Sam")
     assert cards(door, "front") == {"ana": 1, "sam": 0}
     assert [door("front", "check", "sam", orl(person, 2)).code for person in ("s10", STRANGER)] == [0, 1]
     door("store", "remove", "Sam")
     door("store", "enroll", "sam b", *photos(STRANGER))
-    assert carry("store", "front").code == 0 and list(cards(door, "front")) == ["ana", "sam", "sam b"]
+    assert "the one here stays" in carry("store", "front").err and list(cards(door, "front")) == ["ana", "sam", "sam b"]
+
+
+def who_opens(door, name, *faces):
+    return [person for person in faces if door(name, "check", "sam", orl(person, 2)).code == 0]
+
+
+def test_a_namesake_who_was_removed_and_enrolled_again_does_not_take_a_members_place(door, carry):
+    door("front", "enroll", "sam", *photos("s10"))
+    for command in (["enroll", "sam", *photos(STRANGER)], ["remove", "sam"], ["enroll", "sam", *photos(STRANGER)]):
+        door("store", *command)
+    assert carry("store", "front").refused(6, "another face") and who_opens(door, "front", "s10", STRANGER) == []
+    assert door("front", "enroll", "sam", *photos("s16")).refused(6, "held")
+    carry("store", "front", "--restore", "sam")
+    assert who_opens(door, "front", "s10", STRANGER) == ["s10"]
+
+
+def test_importing_a_clash_twice_fuses_nobody(door, carry):
+    door("front", "enroll", "sam", *photos("s10"))
+    door("store", "enroll", "sam", *photos(STRANGER))
+    carry("front", "store")
+    door("store", "remove", "sam")
+    door("store", "enroll", "sam", *photos("s16"))
+    for _ in range(2):
+        assert carry("store", "front").refused(6, "another face")
+        assert who_opens(door, "front", "s10", STRANGER, "s16") == ["s10"]
+
+
+def test_a_clash_that_may_be_one_person_in_two_lights_is_held_by_the_removal(door, carry, tmp_path):
+    changed = face(ANA, 6).copy()
+    changed[70:] //= 4
+    door("front", "enroll", "ana", save(tmp_path / "dark.png", cv2.GaussianBlur(changed, (0, 0), 2)))
+    assert carry("store", "front").refused(6, "another face")
+    door("store", "remove", "ana")
+    assert "ana is held" in carry("store", "front").err
+
+
+def test_adding_samples_does_not_undo_a_removal(cli, home, names):
+    cli("remove", "ana")
+    assert cli("enroll", "ana", orl(ANA, 6), "--add").refused(5, "removed") and names() == ["ben"]
+
+
+def test_samples_that_replaced_others_outrank_a_separate_enrolment(door, carry):
+    for number in range(4):  # Identities are random, and so would the winner be.
+        door(f"door{number}", "enroll", "ana", *photos(ANA, 3))
+        door(f"door{number}", "enroll", "ana", *photos(ANA, 4), "--replace")
+        assert carry("store", f"door{number}").code == 0
+        assert door(f"door{number}", "list", "--json").lines[0]["samples"] == 4
+
+
+def test_a_card_can_be_withdrawn_before_the_file_that_gives_it_arrives(door, tmp_path):
+    door("front", "bundle", "install", "classic")
+    assert door("front", "card", "remove", "0042").refused(5, "withdrawn all the same")
+    ran = door("front", "people", "import", "old.evp", "--restore", "anna")
+    assert cards(door, "front") == {"ana": 0, "ben": 0} and "anna was not restored" in ran.err
 
 
 def test_one_face_enrolled_at_two_stores_is_one_member_whose_cards_outlast_new_samples(door, carry):
@@ -196,7 +253,7 @@ def test_a_name_enrolled_separately_and_removed_elsewhere_is_held_until_someone_
 def test_samples_changed_on_both_sides_end_the_same_on_both(door, carry):
     door("front", "people", "import", "old.evp")
     for name, number, other in (("store", 6, STRANGER), ("front", 7, "s10")):
-        assert door(name, "enroll", "ana", orl(ANA, number), "--add").code == 0
+        assert door(name, "enroll", "ana", orl(ANA, number), "--add", "--force").code == 0
         door(name, "enroll", "ben", *photos(other), "--replace")
     assert "ben were replaced at two stores" in carry("front", "store").err
     carry("store", "front")
@@ -235,3 +292,10 @@ def test_a_removal_in_format_1_counts_and_a_new_enrolment_outlasts_it(door, tmp_
     door("front", "enroll", "drawn", FIXTURES / "drawn.png")
     door("front", "people", "import", FIXTURES / "format-1-removed.evp")
     assert cards(door, "front") == {"drawn": 0}
+
+
+def test_removals_in_format_1_at_two_doors_do_not_hold_someone_who_was_enrolled_again():
+    again = format1.person_records("ana", 300, ["sample"], [], 0, after_removal=True)
+    removals = [format1.removal("ana", date) for date in (100, 200)]
+    assert Dossier(again + removals).members and not Dossier([*again, format1.removal("ana", 400)]).people
+    assert Dossier(format1.person_records("ana", 300, ["sample"], [], 0, after_removal=False) + removals).held

@@ -13,7 +13,7 @@ import cv2
 from edgeverify.base.arrays import Image
 from edgeverify.base.errors import CameraError, EdgeVerifyError
 from edgeverify.base.names import without_secrets
-from edgeverify.capture.age import MAX_AGE, ByQueue, Dating, timed
+from edgeverify.capture.age import MAX_AGE, Arrival, ByQueue, Dating, timed
 from edgeverify.capture.frames import Frame
 from edgeverify.capture.ribbon import Ribbon, has_ribbon_program
 from edgeverify.capture.stream import Stream
@@ -170,10 +170,7 @@ class Camera:
             if now - captured > MAX_AGE:
                 # A local camera holds a few frames at most. What a stream holds back goes only with its connection.
                 if isinstance(driver, Stream) and (first_fresh < now or now - first_frame > _CATCH_UP):
-                    raise CameraError(
-                        f"{self.name} lags by more than {MAX_AGE:g} s, so its frames can't be trusted; use the "
-                        "camera's sub-stream, or a lower size or frame rate, and check the network"
-                    )
+                    raise self._lagging(arrival)
                 continue
             first_fresh, self.fault = min(first_fresh, now), None
             if now - first_fresh >= _RECOVERED_AFTER or isinstance(driver, Recording):
@@ -181,6 +178,17 @@ class Camera:
             backlog = isinstance(driver.dating, ByQueue) and isinstance(driver, Stream) and not arrival.waited
             if self._readers and not (backlog and now - captured > _BEHIND):
                 self._publish(driver.retrieve(), captured)
+
+    def _lagging(self, arrival: Arrival) -> CameraError:
+        if arrival.waited and (pause := arrival.arrived - arrival.asked) > MAX_AGE / 2:
+            return CameraError(
+                f"{self.name} paused for {pause:.1f} s, so its frames may be old; check the network, use the camera's "
+                "sub-stream, and set it to 5 frames a second or more"
+            )
+        return CameraError(
+            f"{self.name} lags by more than {MAX_AGE:g} s, so its frames can't be trusted; use the camera's "
+            "sub-stream or a smaller picture, and check the network"
+        )
 
     def _publish(self, image: Image | None, captured: float) -> None:
         if image is not None:

@@ -8,7 +8,7 @@ from edgeverify.store.lockouts import FREE_FAILURES, Lockouts
 DOOR, WALK_UP, ANYONE = "door", "walk-up", "anyone"
 """The counters beside each name's own: of the whole door, of walk-up, and of other attempts that claim no name."""
 SHARE_OF_ONE_NAME = 2
-"""The most failures that one name adds to the door's counter. So it takes three names to lock the door, never one."""
+"""The most failures that one name adds to the door's counter. So one name alone can never lock the door."""
 _RECORDED = "recorded "
 """A video file that is played as a camera has counters of its own. It is nobody at the door."""
 
@@ -77,8 +77,6 @@ class Visit:
     def accepted(self, name: str, *, after_walk_up: bool) -> None:
         """`after_walk_up` says that this person has just left a walk-up attempt unfinished, to present a card."""
         with self._lockouts.counters() as counters:
-            counters.clear([self._own, self._prefix + counter_of(name)])
-            if not self._walk_up:
-                counters.clear([self._door])
+            counters.clear([self._own, self._door, self._prefix + counter_of(name)])
             if after_walk_up:
                 counters.forgive(WALK_UP)

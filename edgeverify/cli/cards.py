@@ -46,6 +46,14 @@ def remove_card(
         elif person := store.find(first):
             holders = [person.name]
             store.cards.withdraw(store.cards.of(person.name))
+        elif any(map(str.isdigit, first)) and store.database.exists():
+            with store.database.revocation():
+                store.adopt_key()
+                store.cards.withdraw([first])
+            raise UnknownPersonError(
+                f"nobody in {store.home} has that card, so check the number; it is withdrawn all the same, in case "
+                "another store gave it"
+            )
         else:
             raise UnknownPersonError(f"that is neither a card nor a name in {store.home}; see: edgeverify list")
         for holder in holders:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from edgeverify.base.errors import InputError, NoFaceError, UsageError
+from edgeverify.base.names import name_key
 from edgeverify.capture.files import expand
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, say
 
 if TYPE_CHECKING:
-    from edgeverify.enrolling.enrolment import Enrolment
+    from edgeverify.enrolling.enrolment import EnrolmentResult
     from edgeverify.verifier import Verifier
 
 
@@ -76,7 +77,7 @@ def enroll(
     say(f"store: {settings.home}")
 
 
-def _report(enrolment: "Enrolment") -> None:
+def _report(enrolment: "EnrolmentResult") -> None:
     for warning in enrolment.warnings:
         note(f"warning: {warning}")
     say(f"enrolled {enrolment.name} with {counted(enrolment.samples, 'sample')}")
@@ -87,15 +88,18 @@ def _enrol_everyone(
 ) -> None:
     if add and replace:
         raise UsageError("--add and --replace contradict each other; give one")
-    failed = []
+    failed, held = [], {name_key(person.name) for person in verifier.store.people(held=True)}
     for name, pictures in everyone.items():
         if (present := verifier.store.find(name)) and not (add or replace):
             say(f"kept {name}: already enrolled")
+        elif name_key(name) in held:
+            say(f"left out {name}: held; see: edgeverify list")
         elif not present and verifier.store.removed(name) and not restore:
             say(f"left out {name}: removed earlier; --restore enrols them again")
         else:
             try:
-                _report(verifier.enroll(name, pictures, add=add, replace=replace, force=force))
+                adding = add and present is not None
+                _report(verifier.enroll(name, pictures, add=adding, replace=replace, force=force and adding))
             except (InputError, NoFaceError, UsageError) as error:
                 say(f"failed {name}: {error}")
                 failed.append(name)

@@ -24,6 +24,7 @@ _LOADED_LATE = (
     "difflib",
     "email.parser",
     "encodings.cp437",
+    "encodings.raw_unicode_escape",
     "encodings.utf_8_sig",
     "gpiod",
     "numpy.ma",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from edgeverify.base.errors import InputError, UsageError
+from edgeverify.base.names import name_key
 from edgeverify.cli import options
 from edgeverify.cli.output import counted, note, read_secret, report_doubts, say, say_names
 from edgeverify.store.people import Store
@@ -84,14 +85,17 @@ def import_people(
         if not dry_run:
             verifier.enroller.ensure_bundle()
         merge = merge_people(verifier.store, verifier.galleries.engine(), parts, restore or (), dry_run=dry_run)
+        members = {name_key(name) for name in [*merge.added, *(person.name for person in verifier.store.people())]}
     _report(merge)
+    for name in (name for name in restore or () if name_key(name) not in members):
+        note(f"warning: {name} was not restored: the file has nobody of that name, and nobody is held under it")
     counts = f"{len(merge.added)} added, {len(merge.changed)} changed, {len(merge.removed) + len(merge.held)} removed"
     remark = " (a dry run: nothing was changed)" if dry_run else ""
     say(f"{counts} in {verifier.store.home}{remark}")
     if merge.clashes:
         raise InputError(
-            f"{file} has another face under the name of {', '.join(merge.clashes)}, and only that was refused; "
-            "at one of the two stores, remove them and enrol them under another name"
+            f"{file} has another face under the name of {', '.join(merge.clashes)}, as far as a door could tell, and "
+            "only that was refused; at one of the two stores, remove them, and enrol them under another name"
         )
 
 
@@ -103,6 +107,8 @@ def _report(merge: "Merge") -> None:
     say_names("  a card withdrawn", merge.cards_withdrawn)
     say_names("removed", merge.removed + merge.held)
     say_names("left out, removed earlier (--restore NAME brings one back)", merge.removed_earlier)
+    for name in merge.namesakes:
+        note(f"warning: another {name} was removed, who had been enrolled separately; the one here stays")
     for name in merge.rivals:
         note(f"warning: the samples of {name} were replaced at two stores, and one set is used; --replace settles it")
     report_doubts(merge.held, merge.shared_cards)

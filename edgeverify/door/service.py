@@ -90,7 +90,7 @@ class DoorService:
 
     def _do(self, job: Job) -> None:
         timeout = job.request.timeout or self._settings.timeout
-        # Someone at the door gets all their time, however long they queued. A program waits only as long as it said.
+        # Someone at the door gets all their time, even after queueing behind one attempt. After longer, they have gone.
         deadline = (time.monotonic() if job.door else job.asked) + timeout
         camera = _Watched(self._camera, lambda frame: self._on_frame(job, frame))
         try:

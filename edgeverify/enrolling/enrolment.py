@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeverify.base.errors import StoreError, UsageError
+from edgeverify.base.errors import StoreError, UnknownPersonError, UsageError
 from edgeverify.base.names import clean_name
 from edgeverify.base.settings import DEFAULT_FMR, Settings
 from edgeverify.bundle.engine import Engine, stack_templates
@@ -23,7 +23,7 @@ _SAMPLES_COMPARED, _LOOK_ALIKES_NAMED = 8, 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Enrolment:
+class EnrolmentResult:
     name: str
     samples: int
     """How many the person now has."""
@@ -45,7 +45,7 @@ class Enroller:
 
     def enrol(
         self, name: str, collect: Callable[[Engine], Candidates], *, add: bool, replace: bool, force: bool
-    ) -> Enrolment:
+    ) -> EnrolmentResult:
         """`collect` takes the pictures, once it is clear that the name can be used."""
         if add and replace:
             raise UsageError("--add and --replace contradict each other; give one")
@@ -62,7 +62,7 @@ class Enroller:
             new = prepare(engine, name, candidates, known)
             count = self._save(engine, name, new, add=known is not None)
             warnings = *new.warnings, *_look_alikes(engine, others, name, new)
-            return Enrolment(name=name, samples=count, warnings=warnings)
+            return EnrolmentResult(name=name, samples=count, warnings=warnings)
 
     def _known(self, engine: Engine, name: str, force: bool) -> Known:
         """Whoever is added to a member passes as them from then on, so they must first match as a door would need."""
@@ -71,7 +71,12 @@ class Enroller:
 
     def _person_to_change(self, name: str, add: bool, replace: bool) -> Person | None:
         """Whoever has this name already. Raises unless the options say what to do with them."""
+        self._store.refuse_if_held(name)
         person = self._store.find(name)
+        if add and not person and self._store.removed(name):
+            raise UnknownPersonError(
+                f"{name} was removed, so there is nobody to add to; without --add, this enrols them"
+            )
         if person and not (add or replace):
             raise StoreError(
                 f"{person.name} is already enrolled; use --add for more samples, or --replace to start again"

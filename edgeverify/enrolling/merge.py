@@ -1,9 +1,10 @@
 """Merging another store's records into this one.
 
 The merge is a union, so it gives the same result in any order and however often. The one thing that it refuses is
-another face under a member's name.
+another face under a name that is in use.
 """
 
+import itertools
 import tempfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,9 @@ from edgeverify.store.people_file import Part
 from edgeverify.store.records import Card, Distinction, Enrolment, Record, Removal, Replacement, Withdrawal, digest
 
 _SAMPLES_COMPARED = 9
+_SURELY_ANOTHER = 1.5
+"""Standard deviations of a stranger's score. Two namesakes who score below this are noted as two people, so that
+removing one doesn't hold the other. A higher score that is still no match may be one person in two kinds of light."""
 
 
 @dataclass
@@ -41,6 +45,8 @@ class Merge:
     """Members according to the file, but removed since, and so left out."""
     clashes: list[str] = field(default_factory=list)
     """The file has another face under these members' names, and it was refused."""
+    namesakes: list[str] = field(default_factory=list)
+    """Still members, though someone else of their name was removed."""
     rivals: list[str] = field(default_factory=list)
     """Their samples were replaced at two stores, and only one set is used."""
     shared_cards: list[list[str]] = field(default_factory=list)
@@ -107,46 +113,48 @@ class _Merger:
         return self._merge
 
     def _merge_name(self, name: str, part: Part) -> None:
-        store, records = self._store, part.records
-        here, theirs = store.dossier(name), Dossier(records)
+        store, merge = self._store, self._merge
+        here, theirs = store.dossier(name), Dossier(part.records)
+        records = self._unless_another_face(name, part, here)
         if name_key(name) in self._restore:
-            records = records + _restoration(theirs, self._together(here, records))
+            records += _restoration(theirs, self._together(here, records))
         merged = self._together(here, records)
-        ours, newcomers = here.members & merged.members, merged.members - here.members
-        if ours and newcomers and not ours & theirs.members:
-            records = self._unless_another_face(name, part, records, ours, merged.series_of(newcomers))
-            merged = self._together(here, records)
-        if theirs.members and not merged.members and not here.members:
-            self._merge.removed_earlier.append(name)
+        if theirs.members and not merged.members and not here.members and name not in merge.clashes:
+            merge.removed_earlier.append(name)
+        if merged.members & here.members and merged.removed - here.removed:
+            merge.namesakes.append(name)
         if merged.has_rivals and not here.has_rivals:
-            self._merge.rivals.append(name)
+            merge.rivals.append(name)
         if any(not merged.revokes(record) for record in merged.records - here.records):
             store.apply(name, records, part.samples, self._build)
 
     def _together(self, here: Dossier, records: list[Record]) -> Dossier:
         return Dossier([*here.records, *map(self._store.ledger.concealed, records)])
 
-    def _unless_another_face(
-        self, name: str, part: Part, records: list[Record], ours: set[str], series: list[Enrolment]
-    ) -> list[Record]:
-        """The name was enrolled here and there separately. Unless it is one face, only the revocations are taken."""
-        score, bundle = self._likeness(name, part, series), self._engine.bundle
-        if score >= bundle.threshold(DEFAULT_FMR):
-            return records
-        self._merge.clashes.append(self._store.require(name).name)
-        kept: list[Record] = [each for each in records if isinstance(each, Removal | Replacement)]
-        if score < bundle.likeness_threshold:  # Surely two people, so removing either must leave the other be.
-            kept += [Distinction(name=name, person=person, other=series[0].person) for person in ours]
+    def _unless_another_face(self, name: str, part: Part, here: Dossier) -> list[Record]:
+        """The part's records. If the name was enrolled here and there with two faces, only those that grant nothing."""
+        merged = self._together(here, part.records)
+        ours, theirs = here.people & merged.people, Dossier(part.records).people & merged.people
+        if not ours or not theirs or ours & theirs:
+            return list(part.records)
+        score = self._likeness(name, part, merged.series_of(theirs))
+        if score >= self._engine.bundle.threshold(DEFAULT_FMR):
+            return list(part.records)
+        if theirs & merged.members:
+            self._merge.clashes.append(name)
+        kept: list[Record] = [each for each in part.records if isinstance(each, Removal | Replacement | Distinction)]
+        if score < _SURELY_ANOTHER:
+            kept += [Distinction(name=name, person=one, other=other) for one, other in itertools.product(ours, theirs)]
         return kept
 
     def _likeness(self, name: str, part: Part, series: list[Enrolment]) -> float:
-        """The median score of these enrolments' samples against the member's template. NaN if there are none."""
+        """The median score of these enrolments' samples against the template here. NaN if there are none."""
         offered = {digest(sample): sample for sample in part.samples}
         samples = [Sample(offered[each]) for each in samples_in(series)[:_SAMPLES_COMPARED] if each in offered]
         if not samples:
             return float("nan")
         features, quality = self._engine.describe(samples)
-        scores = self._engine.score(features[:, 0], quality, stack_templates(self._store.templates(name).values()))
+        scores = self._engine.score(features[:, 0], quality, stack_templates([self._store.template_under(name)]))
         return float(np.quantile(scores, 0.5, method="lower"))
 
     def _compare(self, people: dict[str, Person], cards: dict[str, str]) -> None:
@@ -176,8 +184,8 @@ class _Merger:
 
 
 def _restoration(theirs: Dossier, merged: Dossier) -> list[Record]:
-    """What makes a member again of the file's person; or, if it has none, of the one who is held here."""
-    if merged.members or not (series := theirs.series_of(theirs.members) or merged.in_use):
+    """What makes a member again of whoever is held; or, if nobody is, of the file's person."""
+    if merged.members or not (series := merged.in_use or theirs.series_of(theirs.members)):
         return []
     name, old = series[0].name, series[0].person
     person = old

@@ -22,7 +22,7 @@ _MIRRORED, _SHADOW_GAIN, _TILT = 0.12, 12, math.radians(65)
 _SURE, _PLAUSIBLE, _CONFIRMED = 0.75, 0.4, 0.5
 """A find counts if the detector scores it above the first; or above the second, and the refiner above the third."""
 _APART = 0.8
-"""In its own widths. A face that was closer than this to the main one would hide it, so such a find is the same head."""
+"""In its own widths. A face closer than this to the main one would hide it, so such a find is the same head."""
 
 
 def someone_is_nearer(locator: Locator, image: Image, main: Face) -> bool:

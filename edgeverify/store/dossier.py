@@ -34,19 +34,18 @@ class Dossier:
 
     def __init__(self, records: Iterable[Record]) -> None:
         self.records = set(records)
-        removals = of_kind(Removal, self.records)
-        self._dated = max(filter(format1.is_dated, removals), key=lambda removal: removal.date, default=None)
-        self.removed = {each.person for each in removals if each is self._dated or not format1.is_dated(each)}
+        self._removals = of_kind(Removal, self.records)
+        self.removed = {each.person for each in self._removals}
         self._replaced = {each.series for each in of_kind(Replacement, self.records)}
         self._distinct = {frozenset((each.person, each.other)) for each in of_kind(Distinction, self.records)}
         self.enrolments = [each for each in of_kind(Enrolment, self.records) if not self.revokes(each)]
-        people = {each.person for each in self.enrolments}
-        self.held = set(filter(self._is_doubted, people))
-        self.members = people - self.held
-        """Usually one identity. Several are one human: a merge lets in no other face under a member's name."""
+        self.people = {each.person for each in self.enrolments}
+        """Usually one identity. Within a store, several are one human: a merge lets no other face in beside them."""
+        self.held = set(filter(self._is_doubted, self.people))
+        self.members = self.people - self.held
 
     def is_removed(self, person: str) -> bool:
-        return person in self.removed or (self._dated is not None and format1.covers(self._dated, person))
+        return person in self.removed or any(format1.covers(removal, person) for removal in self._removals)
 
     def _is_doubted(self, person: str) -> bool:
         return any(frozenset((person, other)) not in self._distinct for other in self.removed)
@@ -61,12 +60,12 @@ class Dossier:
         """The enrolments that make these people's template, in order.
 
         Two stores may each have replaced the samples, with faces that must never be averaged. One series is used,
-        and every store picks the same.
+        and every store picks the same, of those that were replaced most often.
         """
         own = [each for each in self.enrolments if each.person in people]
         if not own:
             return []
-        chosen = max(own, key=lambda each: (bool(each.samples), each.series)).series
+        chosen = max(own, key=lambda each: (bool(each.samples), each.generation, each.series)).series
         series = [each for each in own if each.series == chosen]
         return sorted(series, key=lambda each: (each.place, len(each.samples), each.samples, each.date))
 
@@ -77,8 +76,7 @@ class Dossier:
     @property
     def has_rivals(self) -> bool:
         """Whether a member's samples were replaced at two stores."""
-        series = [{each.series for each in self.enrolments if each.person == person} for person in self.members]
-        return any(len(own) > 1 for own in series)
+        return len({each.series for each in self.enrolments if each.generation and each.person in self.members}) > 1
 
     def holds(self, card: Card) -> bool:
         """Whether this is a member's card, withdrawals aside."""

@@ -17,7 +17,7 @@ from edgeverify.base.typed import from_json
 
 FILE_BYTES = 2 << 20
 """Each of the files has a current and a previous part of this size: 4,000 to 8,000 attempts."""
-_FILES = ("openings", "refusals", "changes", "faults", "accepts", "rejects", "others")
+_FILES = ("openings", "refusals", "door-others", "changes", "faults", "accepts", "rejects", "others")
 """Kept apart, so that a flood of one kind can't push out another."""
 _SYNCED = ("openings", "changes")
 _LONGEST_TEXT = 500
@@ -52,8 +52,8 @@ class AttemptEntry:
     def file(self) -> str:
         if self.kind is Kind.OPENING:
             return "openings"
-        if self.kind is Kind.REFUSAL and self.decision.threshold is not None:  # A face was compared.
-            return "refusals"
+        if self.kind is Kind.REFUSAL:  # Unknown cards and a locked door are much cheaper to flood than faces.
+            return "door-others" if self.decision.threshold is None else "refusals"
         return {Outcome.ACCEPT: "accepts", Outcome.REJECT: "rejects"}.get(self.decision.outcome, "others")
 
 

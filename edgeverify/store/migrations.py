@@ -79,8 +79,7 @@ def _to_format_2(connection: sqlite3.Connection, key_file: Path) -> None:
         rows = run("SELECT sealed FROM samples WHERE person = ? ORDER BY rowid", key)
         # A sample that doesn't open gets a digest that nothing matches, and so is still reported as damaged.
         samples = [digest(vault().open(sealed, f"sample {key}") or sealed) for (sealed,) in rows]
-        last_removal = removed[key].date if key in removed else None
-        ledger.add(format1.person_records(name, enrolled, samples, cards.get(key, ()), listed, last_removal))
+        ledger.add(format1.person_records(name, enrolled, samples, cards.get(key, ()), listed, key in removed))
         run("UPDATE people SET samples = ?, basis = ? WHERE key = ?", len(samples), basis_of(samples), key)
         for card in cards.get(key, ()):
             run("INSERT INTO cards VALUES (?, ?)", ledger.tag(card), key)

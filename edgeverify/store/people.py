@@ -112,6 +112,10 @@ class Store:
     def unknown(self, name: str) -> UnknownPersonError:
         return UnknownPersonError(f"{name} is not enrolled in {self.home}; see: edgeverify list")
 
+    def refuse_if_held(self, name: str) -> None:
+        if self.database.one("SELECT held FROM people WHERE key = ?", name_key(name)):
+            raise StoreError(f"someone is held under the name {name}; first settle that, as `edgeverify list` says")
+
     def dossier(self, name: str) -> Dossier:
         return Dossier(self.ledger.under(name))
 
@@ -136,6 +140,13 @@ class Store:
             elif not lenient:
                 raise self._damaged(member)
         return templates
+
+    def template_under(self, name: str) -> bytes:
+        """Of whoever has this name, even if they are held."""
+        sealed = self.database.one("SELECT template FROM people WHERE key = ?", name_key(name))
+        if template := self.vault().open(sealed, f"template {self.template_kind()} {name_key(name)}"):
+            return template
+        raise self._damaged(name)
 
     def set_template(self, name: str, template: bytes) -> None:
         sealed = self.vault().seal(template, f"template {self.template_kind()} {name_key(name)}")
@@ -168,16 +179,19 @@ class Store:
                 samples=digests,
                 date=time.time() if samples else 0,
             )
+            self.refuse_if_held(name)
             if not dossier.members:  # Deliberate, so it undoes every removal that is known here.
-                records = self._removals(name, dossier)
-                records += [*Dossier([*dossier.records, *records]).distinctions(name, new.person), new]
-                change = "enrolled"
+                records, change = [*dossier.distinctions(name, new.person), new], "enrolled"
             elif add:
-                first, place = dossier.in_use[0], len(samples_in(dossier.in_use))
-                records, change = [replace(new, person=first.person, series=first.series, place=place)], "samples added"
+                place = len(samples_in(dossier.in_use))
+                records, change = (
+                    [replace(dossier.in_use[0], place=place, samples=digests, date=new.date)],
+                    "samples added",
+                )
             else:
+                generation = 1 + max(each.generation for each in dossier.enrolments)
                 records = [Replacement(name=name, series=each.series) for each in dossier.enrolments]
-                records += [replace(new, person=person) for person in dossier.members]
+                records += [replace(new, person=person, generation=generation) for person in dossier.members]
                 change = "samples replaced"
             self.adopt_key()
             self.apply(name, records, samples)
@@ -191,13 +205,10 @@ class Store:
         with self.database.revocation():
             if (spelling := self.database.one("SELECT name FROM people WHERE key = ?", name_key(name))) is None:
                 raise self.unknown(name)
-            self.apply(name, self._removals(spelling, self.dossier(name)))
+            people = self.dossier(name).people
+            self.apply(name, [Removal(name=spelling, person=person, date=time.time()) for person in people])
             self.database.note(spelling, "removed")
         return spelling
-
-    @staticmethod
-    def _removals(name: str, dossier: Dossier) -> list[Record]:
-        return [Removal(name=name, person=person, date=time.time()) for person in dossier.members | dossier.held]
 
     def apply(
         self, name: str, records: Iterable[Record], samples: Iterable[bytes] = (), build: Builder | None = None

@@ -159,7 +159,7 @@ def _read_format_1(blocks: Iterator[bytes]) -> Iterator[Part]:
             map(digest, samples),
             person.cards,
             person.cards_changed,
-            removal.date if removal else None,
+            removal is not None,
         )
         yield Part(person.name, [*records, removal] if removal else records, samples)
     yield from (Part(removal.name, [removal]) for removal in removals.values())

@@ -28,6 +28,8 @@ class Enrolment:
     """An identity. Two stores that each enrol a name make two, which may or may not be one human."""
     series: str
     """Shared by an enrolment and all that is added to it."""
+    generation: int = 0
+    """How many replacements led to the series."""
     place: int = 0
     """How many samples the series already had."""
     samples: tuple[str, ...]
