@@ -96,3 +96,19 @@ def test_a_log_line_that_lacks_a_field_or_has_one_more_is_kept(cli, home):
     lines += ['{"time":"2027-01-01T11:00:00+00:00","outcome":"accept","name":"ben","mood":"fine"}']
     (home / "accepts.log").write_text("\n".join(lines))
     assert [entry["name"] for entry in cli("log", "--json").lines] == ["ana", "ben"]
+
+
+@pytest.mark.parametrize("source", ["store", "people file"])
+def test_format_2_opens_whole(cli, empty_home, monkeypatch, source):
+    monkeypatch.setenv("EDGEVERIFY_PASSPHRASE", "correct horse")
+    if source == "store":
+        shutil.copytree(FIXTURES / "format-2-store", empty_home)
+        assert [entry["kind"] for entry in cli("log", "--json", "--all").lines] == ["change"] * 12 + ["check"]
+    else:
+        assert cli("people", "import", FIXTURES / "format-2.evp").code == 0
+    listed = cli("list", "--json")
+    assert [(each["name"], each["samples"]) for each in listed.lines] == [("again", 2), ("drawn", 1)]
+    assert "held is held" in listed.err and cli("check", "drawn", FIXTURES / "drawn.png").code == 0
+    with Store(empty_home) as store:
+        assert [store.cards.holder(card) for card in ("0042", "0043", "0044")] == ["drawn", None, "again"]
+        assert store.removed("gone") and len(store.ledger.withdrawals()) == 2
