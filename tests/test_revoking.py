@@ -104,3 +104,10 @@ def test_a_removal_that_fails_half_written_is_rolled_back_from_the_reserve(cli, 
     assert cli("remove", "ben").code == 0
     assert [cli("check", name, orl(person)).code for name, person in (("ana", ANA), ("ben", BEN))] == [0, 5]
     assert not any((home / "reserve").read_bytes())
+
+
+def test_the_service_makes_a_reserve_that_a_backup_lacked(serve, home):
+    size = (home / "reserve").stat().st_size
+    (home / "reserve").unlink()
+    with serve():
+        assert (home / "reserve").stat().st_size == size

@@ -30,6 +30,7 @@ def assembled(verifier: Verifier, show: Callable[[Event], None]) -> Iterator[Doo
         raise StoreError(f"{settings.home} has no bundle; run: edgeverify enroll, or edgeverify bundle install")
     with ExitStack() as parts:
         parts.enter_context(serving(settings.home))
+        verifier.store.database.check_reserve()
         listener = parts.enter_context(closing(Listener(settings.home)))
         hooks = parts.enter_context(closing(Hooks(settings)))
         events = parts.enter_context(closing(Events()))

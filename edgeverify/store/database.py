@@ -30,6 +30,7 @@ _PRAGMAS = (
 _SPARE_ROWS, _SPARE_BYTES = 16, 16 << 10
 """Rows of zeros. Deleting one frees pages inside the file, so that a revocation never has to make it longer."""
 _LEAST_FREE_PAGES = 8
+_LARGEST_PERSON = "SELECT ifnull(max(size), 0) FROM (SELECT sum(length(sealed)) AS size FROM samples GROUP BY person)"
 _UNWRITABLE = ("READONLY", "FULL", "CANTOPEN", "IOERR")
 
 
@@ -120,8 +121,7 @@ class Database:
             return "has an older format, and its disk is read-only or full; check the disk and the file's owner"
         with suppress(sqlite3.Error):  # Any later change tries again.
             _keep_spare_rows(lambda statement, *values: connection.execute(statement, values).fetchall())
-        sizes = "SELECT sum(length(sealed)) FROM samples GROUP BY person ORDER BY 1 DESC LIMIT 1"
-        self._reserve.keep(*connection.execute(sizes).fetchone() or [0])
+        self._reserve.keep(connection.execute(_LARGEST_PERSON).fetchone()[0])
         self._last_stamp = self._stamp()
         return None
 
@@ -209,6 +209,10 @@ class Database:
     def keep_room_for(self, sample_bytes: int) -> None:
         """So that someone whose samples take this much can always be removed."""
         self._room_needed = max(self._room_needed, sample_bytes)
+
+    def check_reserve(self) -> None:
+        """A store that was put back from a backup may have come without it."""
+        self._reserve.keep(self.one(_LARGEST_PERSON))
 
     @contextmanager
     def _begun(self, write: bool, keep: bool = True) -> Iterator[None]:
