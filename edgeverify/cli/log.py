@@ -60,6 +60,7 @@ def log(
         and (not kind or entry.kind in kind)
         and (not only_attempts or isinstance(entry, AttemptEntry))
     ]
+    entries.sort(key=lambda dated: dated[0])
     shown = entries[-(last or (len(entries) if as_json or since else _USUAL_ROWS)) :]
     if as_json:
         for when, entry in shown:

@@ -4,6 +4,7 @@ import getpass
 import json
 import logging
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
@@ -126,14 +127,12 @@ def _append(path: Path, text: bytes, sync: bool) -> None:
                 os.fsync(file.fileno())
 
 
-def read(home: Path) -> list[tuple[datetime, Entry]]:
-    """Everything in the log, oldest first."""
-    entries: list[tuple[datetime, Entry]] = []
+def read(home: Path) -> Iterator[tuple[datetime, Entry]]:
+    """Everything in the log, file by file: in order of time only within each."""
     for file in _FILES:
         for path in (home / f"{file}.1.log", home / f"{file}.log"):
-            with suppress(FileNotFoundError):
-                entries += filter(None, map(_parse, path.read_bytes().splitlines()))
-    return sorted(entries, key=lambda entry: entry[0])
+            with suppress(FileNotFoundError), path.open("rb") as lines:
+                yield from filter(None, map(_parse, lines))
 
 
 def _parse(line: bytes) -> tuple[datetime, Entry] | None:
