@@ -109,6 +109,7 @@ def test_format_2_opens_whole(cli, empty_home, monkeypatch, source):
     listed = cli("list", "--json")
     assert [(each["name"], each["samples"]) for each in listed.lines] == [("again", 2), ("drawn", 1)]
     assert "held is held" in listed.err and cli("check", "drawn", FIXTURES / "drawn.png").code == 0
+    assert "can't enter: held" in cli("doctor", "--device", "absent.mp4").out
     with Store(empty_home) as store:
         assert [store.cards.holder(card) for card in ("0042", "0043", "0044")] == ["drawn", None, "again"]
         assert store.removed("gone") and len(store.ledger.withdrawals()) == 2

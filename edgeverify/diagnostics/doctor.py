@@ -49,6 +49,8 @@ def _store(verifier: Verifier) -> Iterator[Finding]:
     if store.database.exists():
         if (free := shutil.disk_usage(store.home).free >> 20) < 50:
             yield Finding("warn", "store", f"only {free} MB are free on its disk; free some space")
+        if held := [person.name for person in store.people(held=True)]:
+            yield Finding("warn", "store", f"held, and can't enter: {', '.join(held)}; see: edgeverify list")
         if wait := verifier.lockouts.wait([DOOR]):
             yield Finding("warn", "store", f"the door is locked out for {wait} s; run: edgeverify unlock")
 

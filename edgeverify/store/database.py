@@ -25,8 +25,6 @@ _PRAGMAS = (
     "cache_spill = 16384",
     "trusted_schema = OFF",
 )
-
-
 _SPARE_ROWS, _SPARE_BYTES = 16, 16 << 10
 """Rows of zeros. Deleting one frees pages inside the file, so that a revocation never has to make it longer."""
 _LEAST_FREE_PAGES = 8
