@@ -3,6 +3,7 @@
 import hashlib
 import socket
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -22,6 +23,7 @@ def served(tmp_path, monkeypatch):
     path.parent.mkdir(parents=True)
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "hub")) as server:
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv(hub.GITHUB.variable, f"http://127.0.0.1:{server.server_port}/github")
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         yield path
@@ -54,3 +56,14 @@ def test_a_silent_hub_is_given_up(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(BundleError, match="could not be downloaded"):
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
         hub.fetch(MODEL, None)
+
+
+def test_minifasnet_is_asked_for_at_its_pinned_commit(served, tmp_path):
+    model = replace(hub.MINIFASNET[1][1], size=MODEL.size, sha256=MODEL.sha256)
+    commit = "minivision-ai/Silent-Face-Anti-Spoofing-APK/83329c97ba1153e2bbdd374dee1b5d33a7367dc7"
+    path = tmp_path / "hub/github" / commit / "engine/src/main/assets/live/model_2.bin"
+    path.parent.mkdir(parents=True)
+    path.write_bytes(DATA)
+    with pytest.raises(BundleError, match="SHA-256"):
+        hub.fetch(hub.MINIFASNET[1][1], None)
+    assert hub.fetch(model, None) == DATA

@@ -8,12 +8,16 @@ import pytest
 
 from common import peer_models
 from edgeverify import Verifier
-from edgeverify.bundle.networks import LiteNetwork
+from edgeverify.bundle.engine import Engine
+from edgeverify.bundle.networks import LiteNetwork, OnnxNetwork
+from edgeverify.bundle.passive import reference_pattern
 from edgeverify.capture.video import Recording
 from edgeverify.enrolling.roster import read_dataset
 from edgeverify.face.register import MEAN_FACE, Crop
 from edgeverify.testing.stream import MjpegCamera
 from edgeverify_export.bundling.shipped import shipped_bundle
+from edgeverify_export.networks import hub
+from edgeverify_export.networks.minifasnet import MINIFASNET, convert_minifasnet
 from scenes import ANA, FACES, MODELS, face, needs_shared, orl
 
 pytestmark = needs_shared
@@ -52,7 +56,7 @@ def test_a_bundle_with_people_works_in_a_second_store(cli, tmp_path):
     for path in gt("s01", "1"):
         shutil.copy(path, tmp_path / "members/one")
     assert cli("export", "-o", "door.evb", "--people", "members").code == 0
-    assert (tmp_path / "door.evb").stat().st_size <= 12_000_000
+    assert (tmp_path / "door.evb").stat().st_size <= 14_000_000
     assert "added: one" in cli("bundle", "install", "door.evb").out
     assert [cli("check", "one", gt(person, "3")[0]).code for person in ("s01", "s02")] == [0, 1]
 
@@ -75,3 +79,32 @@ def test_the_converted_sface_agrees_with_opencv():
     theirs = cv2.FaceRecognizerSF.create(peer_models(MODELS)[1], "").feature(crop)[0]
     ours = LiteNetwork(shipped_bundle("neural", MODELS).members["sface.tflite"])(image=crop[None])[0][0]
     assert ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs) > 0.998
+
+
+def test_the_converted_minifasnet_agrees_with_ncnn():
+    ncnn = pytest.importorskip("ncnn", reason="needs ncnn, the oracle for this conversion")
+
+    def oracle(number, picture, output):
+        network = ncnn.Net()
+        network.opt.use_fp16_storage = network.opt.use_fp16_packed = network.opt.use_fp16_arithmetic = False
+        network.load_param(str(MODELS / f"model_{number}.param"))
+        network.load_model(str(MODELS / f"model_{number}.bin"))
+        planes = np.ascontiguousarray(picture.transpose(2, 0, 1), np.float32)
+        with network.create_extractor() as extractor:
+            extractor.input("data", ncnn.Mat(planes).clone())
+            return np.array(extractor.extract(output)[1])
+
+    near, wide = reference_pattern(), cv2.resize(cv2.imread(str(gt("s01", "1")[0])), (80, 80))
+    live, logits = OnnxNetwork(convert_minifasnet(MODELS))(near=near[None], wide=wide[None])
+    assert logits[0] == pytest.approx(np.r_[oracle(1, near, "fc_blob2"), oracle(2, wide, "fc_blob2")], abs=0.03)
+    assert live[0] == pytest.approx((oracle(1, near, "softmax")[1] + oracle(2, wide, "softmax")[1]) / 2, abs=0.005)
+    assert MINIFASNET.reference == pytest.approx([x for n in (1, 2) for x in oracle(n, near, "fc_blob2")], abs=1e-3)
+
+
+def test_a_models_folder_without_minifasnet_gives_the_same_bundle_but_for_that_check(tmp_path, caplog):
+    for model in (hub.YUNET, hub.SFACE):
+        (tmp_path / model.file).symlink_to(MODELS / model.file)
+    plain, whole = shipped_bundle("neural", tmp_path), shipped_bundle("neural", MODELS)
+    assert "model_1.param" in caplog.text and "83329c97ba1153e2bbdd374dee1b5d33a7367dc7" in caplog.text
+    assert (plain.manifest.passive, whole.manifest.passive) == (None, MINIFASNET) and Engine(plain).self_test()
+    assert whole.without_passive() == plain and whole.template_kind == plain.template_kind

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from edgeverify.base.errors import BundleError
 from edgeverify.base.typed import from_json
-from edgeverify.bundle.manifest import FORMAT, Manifest
+from edgeverify.bundle.manifest import FORMAT, PASSIVE, Manifest, PassiveNetwork
 
 MAX_BYTES = 256 << 20
 MAX_MEMBERS = 32
@@ -72,7 +72,7 @@ class Bundle:
 
     def description(self) -> list[tuple[str, str]]:
         """What it is, as labelled lines for a person to read."""
-        manifest, lowest = self.manifest, self.manifest.lowest_supported_rate
+        manifest, lowest, passive = self.manifest, self.manifest.lowest_supported_rate, self.manifest.passive
         return [
             ("bundle", f"{self.name} (format {manifest.format}, digest {self.digest[:12]})"),
             ("size", f"{sum(map(len, self.members.values())) / 1e6:.1f} MB"),
@@ -80,6 +80,7 @@ class Bundle:
             *(("expert", f"{e.channel} / {e.space} / {e.measure}, weight {e.weight:.2f}") for e in manifest.experts),
             *(("threshold", f"{self.threshold(rate):.2f} at FMR {rate:.0e}") for rate in (1e-2, 1e-3, 1e-4, 1e-5)),
             ("supported", f"all its tuning data can show FMR {lowest:.0e}; lower, or in one group, it is extrapolated"),
+            ("passive", f"{passive.name}, live from {passive.threshold:g}" if passive else "none"),
             ("trained on", ", ".join(entry.name for entry in manifest.training_sets)),
             *(("licence", f"{part}: {licence}") for part, licence in manifest.licences.items()),
         ]
@@ -97,6 +98,19 @@ class Bundle:
         if templates:
             members[PEOPLE] = json.dumps({name: base64.b64encode(t).decode() for name, t in templates.items()}).encode()
         return Bundle.sealed(self.manifest, members)
+
+    def with_passive(self, passive: PassiveNetwork, network: bytes, licence: str) -> "Bundle":
+        licences = self.manifest.licences | {passive.name: licence}
+        return Bundle.sealed(
+            replace(self.manifest, passive=passive, licences=licences), self.members | {PASSIVE: network}
+        )
+
+    def without_passive(self) -> "Bundle":
+        if (passive := self.manifest.passive) is None:
+            return self
+        licences = {part: licence for part, licence in self.manifest.licences.items() if part != passive.name}
+        members = {name: data for name, data in self.members.items() if name != PASSIVE}
+        return Bundle.sealed(replace(self.manifest, passive=None, licences=licences), members)
 
     def manifest_text(self) -> str:
         return json.dumps(self.manifest.to_json(), indent=1, allow_nan=False) + "\n"

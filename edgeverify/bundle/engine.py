@@ -10,8 +10,9 @@ import numpy as np
 from edgeverify.base.arrays import Array, Image, Network, Points
 from edgeverify.base.errors import BundleError
 from edgeverify.bundle.archive import Bundle
-from edgeverify.bundle.manifest import REFERENCE
+from edgeverify.bundle.manifest import PASSIVE, REFERENCE
 from edgeverify.bundle.networks import load_network
+from edgeverify.bundle.passive import PassiveJudge
 from edgeverify.face.locate import REFINER_CROP, Locator
 from edgeverify.face.quality import measure_quality
 from edgeverify.face.register import MEAN_FACE, Crop, Face, with_shifted_eyes
@@ -25,6 +26,12 @@ def stack_templates(templates: Collection[bytes]) -> Array:
     """(people, values), from templates as a store or a bundle keeps them."""
     values = np.frombuffer(b"".join(templates), "<f4")
     return values.reshape(len(templates), -1) if templates else values
+
+
+def _require_close(step: str, output: Array, reference: list[float]) -> None:
+    expected = np.reshape(reference, output.shape)
+    if not np.linalg.norm(output - expected) <= _TOLERANCE * np.linalg.norm(expected) + 1e-3:
+        raise ValueError(f"its {step} step gives other results here")
 
 
 class Engine:
@@ -56,6 +63,11 @@ class Engine:
     def locator(self) -> Locator:
         least_score = self.bundle.manifest.detector_score
         return Locator(self._network("detector.onnx"), self._network("refiner.onnx"), least_score)
+
+    @cached_property
+    def passive(self) -> PassiveJudge | None:
+        entry = self.bundle.manifest.passive
+        return PassiveJudge(entry, self._network(PASSIVE)) if entry else None
 
     def register(self, image: Image, placings: Sequence[Points]) -> dict[str, Array]:
         """Each crop that the bundle needs, as (placings, rows, columns, 3)."""
@@ -114,9 +126,9 @@ class Engine:
             reference = json.loads(self.bundle.members[REFERENCE])
             outputs = self.reference_outputs(np.array(reference["picture"]))
             for step, output in outputs.items():
-                expected = np.reshape(reference["outputs"][step], output.shape)
-                if not np.linalg.norm(output - expected) <= _TOLERANCE * np.linalg.norm(expected) + 1e-3:
-                    raise ValueError(f"its {step} step gives other results here")
+                _require_close(step, output, reference["outputs"][step])
+            if self.passive:
+                _require_close("passive", self.passive.reference_output(), self.passive.entry.reference)
         except Exception as error:
             fault = " ".join(str(error).split())[:120]
             raise BundleError(

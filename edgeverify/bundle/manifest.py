@@ -11,7 +11,7 @@ from edgeverify.base.errors import BundleError
 
 FORMAT = 1
 MAX_CROPS, MAX_CROP_SIDE, MAX_COPIES = 8, 512, 64
-REFERENCE = "reference.json"
+REFERENCE, PASSIVE = "reference.json", "passive.onnx"
 _REQUIRED = {"detector.onnx", "refiner.onnx", "embed.onnx", "enrol.onnx", "score.onnx", REFERENCE}
 
 
@@ -27,6 +27,22 @@ class CropShape:
 class Embedder:
     member: str
     crop: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PassiveNetwork:
+    """Tells a live face from paper or a screen. It has no part in a template or a score."""
+
+    name: str
+    views: dict[str, float]
+    """For each of its inputs, how many times the face's square is enlarged."""
+    threshold: float
+    reference: list[float]
+    """Its logits for a test pattern, which a board must reproduce."""
+
+    @property
+    def sound(self) -> bool:
+        return 0 < self.threshold < 1 and 0 < len(self.views) <= MAX_CROPS and min(self.views.values()) >= 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +93,7 @@ class Manifest:
     eye_shifts: list[list[float]]
     """For each copy of an enrolment sample, how its eyes are moved."""
     licences: dict[str, str]
+    passive: PassiveNetwork | None = None
     sha256: dict[str, str] = field(default_factory=dict)
     research: bool = True
     recipe: dict[str, Any] = field(default_factory=dict)
@@ -112,6 +129,7 @@ class Manifest:
         rules = {
             "format": self.format == FORMAT,
             "members": set(members) >= _REQUIRED | {embedder.member for embedder in self.embedders.values()},
+            "passive": self.passive is None or (self.passive.sound and PASSIVE in members),
             "recipe": "fusion" in self.recipe,
             "rates": min(rates) > 0 and list(rates) == sorted(set(rates), reverse=True),
             "thresholds": list(scores) == sorted(scores),

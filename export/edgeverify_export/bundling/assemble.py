@@ -14,6 +14,7 @@ from edgeverify_export.fitting.fit import Fit
 from edgeverify_export.graphs.measures import DIRECTIONAL
 from edgeverify_export.model.matcher import Matcher
 from edgeverify_export.networks.extractor import build_extractor
+from edgeverify_export.networks.minifasnet import with_minifasnet
 
 
 def bundle_of(fit: Fit, models: Path | None) -> Bundle:
@@ -29,7 +30,8 @@ def bundle_of(fit: Fit, models: Path | None) -> Bundle:
         training_sets=fit.training_sets,
         **vars(fit.calibration),
     )
-    return _with_reference(manifest, extractor.members | matcher.graphs())
+    bundle = _with_reference(manifest, extractor.members | matcher.graphs())
+    return with_minifasnet(bundle, models) if recipe.passive else bundle
 
 
 def _experts(matcher: Matcher) -> list[FittedExpert]:

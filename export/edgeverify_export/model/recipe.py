@@ -47,6 +47,8 @@ class Recipe:
     threshold: str = "global"
     criterion: str = "fmr"
     detector: str = "classic"
+    passive: bool = False
+    """Whether the bundle gets MiniFASNet."""
     perturb: bool = False
     normalise: bool = False
     hard_copies: int = 0

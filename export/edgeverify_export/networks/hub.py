@@ -1,4 +1,4 @@
-"""Getting YuNet and SFace: from a folder, or from their publisher's hub, and only ever with the pinned SHA-256."""
+"""Getting the publishers' networks: from a folder, or from their hub, and only ever with the pinned SHA-256."""
 
 import hashlib
 import http.client
@@ -20,12 +20,26 @@ TIMEOUT = 5.0
 
 
 @dataclass(frozen=True)
+class Hub:
+    address: str
+    variable: str
+    """Of the environment. It names a mirror."""
+
+
+HUGGING_FACE = Hub("https://huggingface.co", "HF_ENDPOINT")
+GITHUB = Hub("https://raw.githubusercontent.com", "EDGEVERIFY_GITHUB_ENDPOINT")
+
+
+@dataclass(frozen=True)
 class Model:
     repository: str
     file: str
     size: int
     sha256: str
     licence: str
+    hub: Hub = HUGGING_FACE
+    folder: str = "resolve/main"
+    """What stands between the repository and the file in its address."""
 
     def matches(self, data: bytes) -> bool:
         return hashlib.sha256(data).hexdigest() == self.sha256
@@ -45,6 +59,24 @@ SFACE = Model(
     "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
     "Apache-2.0",
 )
+
+
+def _minifasnet(file: str, size: int, sha256: str) -> Model:
+    folder = "83329c97ba1153e2bbdd374dee1b5d33a7367dc7/engine/src/main/assets/live"
+    return Model("minivision-ai/Silent-Face-Anti-Spoofing-APK", file, size, sha256, "Apache-2.0", GITHUB, folder)
+
+
+MINIFASNET = (
+    (
+        _minifasnet("model_1.param", 19_226, "88d3202267126ba3733ac4b606830d125fa0089449173b38b333dd15d4cef8d2"),
+        _minifasnet("model_1.bin", 1_821_388, "60ba49675c24bc3533ccdc997499389955d3c8f7a9244ecee8bce929eea23509"),
+    ),
+    (
+        _minifasnet("model_2.param", 21_459, "bfb10dec01036d2515779e604b00b7311e9a67d0777a8c43974f5e9735cd27b0"),
+        _minifasnet("model_2.bin", 1_812_716, "03318b9102e16321f171bf308609ce070d1c2d715c6b9213cdde4e0748a4421a"),
+    ),
+)
+"""The layers and the weights of each of its two networks."""
 
 
 def fetch(model: Model, folder: Path | None) -> bytes:
@@ -74,8 +106,8 @@ def _read(path: Path, model: Model) -> bytes:
 
 
 def _url(model: Model) -> str:
-    hub = os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
-    return f"{hub.rstrip('/')}/{model.repository}/resolve/main/{model.file}"
+    address = os.environ.get(model.hub.variable) or model.hub.address
+    return f"{address.rstrip('/')}/{model.repository}/{model.folder}/{model.file}"
 
 
 def _download(model: Model) -> bytes:
