@@ -1,7 +1,8 @@
-"""Attempts of many frames: prints and turns under liveness, and the false match rate per attempt."""
+"""Attempts on real clips: prints and live people, the false match rate per attempt, and the time from card to relay."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,30 +14,31 @@ from edgeverify.base.arrays import Image
 from edgeverify.base.decision import LivenessMode, Stopwatch
 from edgeverify.base.errors import EdgeVerifyError
 from edgeverify.capture.photos import read_photo
-from edgeverify.capture.video import Recording
 from edgeverify.checking.attempt import Attempt, Policy
 from edgeverify.checking.gallery import Gallery
-from edgeverify.enrolling.roster import Row
+from edgeverify.diagnostics.liveness import anyone
+from edgeverify.testing.door import RunningDoor
 from edgeverify.testing.scripted import ScriptedCamera
+from edgeverify.testing.stream import MjpegCamera
 from edgeverify.verifier import Verifier
 from edgeverify_export.bundling.shipped import shipped_bundle
-from morph import Pose, morph
+from filming import frames_of
 
-TURN = Policy(fmr=1e-4, liveness=LivenessMode.TURN)
+BUNDLES = ("neural", "classic")
 
 
-def accepted(gallery: Gallery, frames: Iterable[Image], rate: float, policy: Policy) -> bool:
-    return (
-        Attempt(gallery, policy, Stopwatch()).on_frames(ScriptedCamera(frames, rate).frames(), lambda: gallery).accepted
-    )
+def attempted(gallery: Gallery, frames: Iterable[Image], rate: float, policy: Policy) -> Attempt:
+    attempt = Attempt(gallery, policy, Stopwatch())
+    attempt.on_frames(ScriptedCamera(frames, rate).frames(), lambda: gallery)
+    return attempt
+
+
+def accepted(gallery: Gallery, frames: Iterable[Image], rate: float, mode: LivenessMode, fmr: float = 1e-4) -> bool:
+    return attempted(gallery, frames, rate, Policy(fmr=fmr, liveness=mode)).decision().accepted
 
 
 def share(flags: Sequence[bool]) -> str:
     return f"{sum(flags)} of {len(flags)}"
-
-
-def frames_of(path: Path) -> list[Image]:
-    return [frame.image for frame in Recording(path).frames()]
 
 
 def prints(verifier: Verifier, faces: Path) -> dict[str, str]:
@@ -44,44 +46,26 @@ def prints(verifier: Verifier, faces: Path) -> dict[str, str]:
     people, clips = people_of(faces, "nuaa", "dev"), sorted((faces / "clips/print").iterdir())
     for person, (clip, *_) in itertools.groupby(clips, lambda path: path.name[:4]):
         verifier.enroll(person, [row.path for row in people[person]] if person in people else clip)
-    cases = [(verifier.galleries.claimed(clip.name[:4]), frames_of(clip)) for clip in clips]
-    return {
-        f"Prints accepted, liveness {mode}": share(
-            [accepted(*case, 5, Policy(fmr=1e-4, liveness=mode)) for case in cases]
-        )
-        for mode in LivenessMode
-    }
+    engine = verifier.galleries.engine()
+    modes = [mode for mode in LivenessMode if engine.passive or mode is not LivenessMode.PASSIVE]
+    flags: dict[str, list[bool]] = {}
+    for clip in clips:
+        frames, owner = frames_of(clip), verifier.galleries.claimed(clip.name[:4])
+        for mode, (whose, gallery) in itertools.product(
+            modes, (("", owner), (", if every frame matched", anyone(engine)))
+        ):
+            flags.setdefault(f"Prints, `{mode}`{whose}", []).append(accepted(gallery, frames, 5, mode))
+    return {label: share(each) for label, each in flags.items()}
 
 
-def turners(faces: Path, split: str) -> Iterator[tuple[str, list[Row], list[Row]]]:
-    """The set, the photos to enrol, and those of the poses: frontal first."""
-    for rows in people_of(faces, "imm", "world").values():
-        yield "imm", [rows[1], rows[4]], [rows[0], rows[2], rows[3]]
-    for rows in people_of(faces, "muct", split).values():
-        poses = [row for row in rows if row.get("light") == rows[-1].get("light") and row.get("camera") in "abc"]
-        yield "muct", [row for row in rows if row.get("light") == rows[0].get("light")], poses
-
-
-def turns(verifier: Verifier, faces: Path, split: str) -> dict[str, str]:
-    outcomes: dict[str, list[bool]] = {}
-    for name, enrolment, rows in turners(faces, split):
-        verifier.enroll("turner", [row.path for row in enrolment], replace=True)
-        gallery, images = verifier.galleries.claimed("turner"), [read_photo(row.path)[0] for row in rows]
-        found = [(image, face) for image in images if (face := verifier.locate(image))]
-        a, b, c = [Pose.of(*each, found[0][1].width) for each in (found * 3)[:3]]
-        if name == "imm":
-            path, stills, seconds = [a, a, b, b, a, c, c], [a, b, a, c], 0.8
-        else:
-            path = [a, a, b, c, c, b, a, *(pose.mirrored() for pose in (a, b, c, c))]
-            stills, seconds = [a, c, a, c.mirrored()], 0.6
-        for rate in (5, 30):
-            cases = {
-                f"Turns accepted: {name}, {rate} frames a second": morph(path, round(seconds * rate)),
-                "Cuts between three stills accepted": (pose.image for pose in stills for _ in range(rate // 2 + 2)),
-            }
-            for label, frames in cases.items():
-                outcomes.setdefault(label, []).append(accepted(gallery, frames, rate, TURN))
-    return {label: share(flags) for label, flags in sorted(outcomes.items())}
+def live_clips(verifier: Verifier, faces: Path) -> dict[str, str]:
+    """The passive check alone: every face is taken to match."""
+    gallery, shares = anyone(verifier.galleries.engine()), {}
+    for name, rate in (("live", 5), ("talking", 25)):
+        clips = sorted((faces / "clips" / name).iterdir())
+        flags = [accepted(gallery, frames_of(clip), rate, LivenessMode.PASSIVE) for clip in clips]
+        shares[f"`{name}` clips, `passive`"] = share(flags)
+    return shares
 
 
 def impostors(verifier: Verifier, bursts: Sequence[tuple[str, list[Image]]], claims: int) -> str:
@@ -94,16 +78,32 @@ def impostors(verifier: Verifier, bursts: Sequence[tuple[str, list[Image]]], cla
     for person, frames in bursts:
         for claimed in random.permutation(sorted(everyone - {person}))[:claims]:
             gallery = verifier.galleries.claimed(f"burst {claimed}")
-            flags.append(accepted(gallery, frames, 3, Policy(fmr=1e-2, liveness=LivenessMode.OFF)))
+            flags.append(accepted(gallery, frames, 3, LivenessMode.OFF, 1e-2))
     return share(flags)
 
 
-def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--split", default="eval", help="of muct")
-    options = arguments.parse_args()
-    cv2.setNumThreads(1)
-    faces, columns = options.faces, []
+def card_to_relay(verifier: Verifier, faces: Path) -> dict[str, str]:
+    """From writing the card to the service's result, which follows the relay. The stream is 640×480."""
+    photos = [row.path for row in next(iter(people_of(faces, "muct", "eval").values())) if row.get("camera") == "a"]
+    verifier.enroll("holder", photos[1:])
+    verifier.store.cards.give("holder", "1234")
+    home, picture = verifier.settings.home, read_photo(photos[0])[0]
+    (home / "config.toml").write_text(f"liveness = 'passive'\npulse = 0.05\nrelay = 'file:{home.with_name('pin')}'\n")
+    with (
+        MjpegCamera(picture, rate=30) as camera,
+        RunningDoor(home, "--device", camera.url, "--reader", "stdin") as door,
+    ):
+        times = []
+        for pause in np.random.default_rng(0).uniform(1.1, 1.3, 21):  # Sooner, and the card would count as resting.
+            began = time.perf_counter()
+            assert door.present("1234")["outcome"] == "accept"
+            times.append(1000 * (time.perf_counter() - began))
+            time.sleep(pause)
+    median, slow = np.percentile(times[1:], (50, 95))
+    return {"Card to relay, `passive`": f"median {median:.0f} ms, 95th percentile {slow:.0f} ms"}
+
+
+def false_matches(verifier: Verifier, faces: Path) -> dict[str, str]:
     walkers = [
         (person, [read_photo(row.path)[0] for row in rows])
         for person, rows in people_of(faces, "faces95", "dev").items()
@@ -111,12 +111,27 @@ def main() -> None:
     ]
     clips = [(path.name[:4], frames_of(path)) for path in sorted((faces / "clips/live").iterdir())]
     clips += [(path.stem, frames_of(path)[::5]) for path in sorted((faces / "clips/talking").iterdir())]
-    for name in ("neural", "classic"):
-        with scratch_store(shipped_bundle(name, options.models), threads=1) as verifier:
-            columns.append(prints(verifier, faces) | turns(verifier, faces, options.split))
-            for label, bursts in (("faces95", walkers), ("clips", clips)):
-                columns[-1][f"Impostor attempts accepted at `--fmr 1e-2`: {label}"] = impostors(verifier, bursts, 14)
-    print_table(["", "neural", "classic"], [[label, *(each[label] for each in columns)] for label in columns[0]])
+    bursts = {"`faces95` bursts": walkers, "clips": clips}
+    return {f"Impostors at `--fmr 1e-2`: {label}": impostors(verifier, each, 14) for label, each in bursts.items()}
+
+
+PARTS = {"prints": prints, "live": live_clips, "impostors": false_matches, "relay": card_to_relay}
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", choices=PARTS, action="append")
+    options = arguments.parse_args()
+    cv2.setNumThreads(1)
+    columns: list[dict[str, str]] = []
+    for name in BUNDLES:
+        bundle = shipped_bundle(name, options.models)
+        columns.append({})
+        for part in options.only or PARTS:
+            if bundle.manifest.passive or part not in ("live", "relay"):
+                with scratch_store(bundle, threads=1) as verifier:
+                    columns[-1] |= PARTS[part](verifier, options.faces)
+    print_table(["Accepted", *BUNDLES], [[label, *(each.get(label, "") for each in columns)] for label in columns[0]])
 
 
 if __name__ == "__main__":

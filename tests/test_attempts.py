@@ -111,7 +111,7 @@ def test_a_turn_passes(verifier, rate):
     hints = []
     decision = attempt(verifier, head_turn(face(ANA), 4 * rate), rate, policy=LIVE, hint=hints.append)
     assert (decision.outcome, decision.liveness) == ("accept", "passed")
-    assert hints[0] == "turn your head slowly to one side" and "other side" in hints[-1]
+    assert hints[0] == "turn your head slowly to one side" and "other side" in hints[1]
 
 
 def tilted(step):

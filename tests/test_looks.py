@@ -36,6 +36,8 @@ def test_a_look_is_each_persons_median(pool, name, score, accepted):
         (Evidence(looks=(MISS, MISS, MISS, HIT), matched=HIT), "reject", "not_checked", "the face does not match"),
         (Evidence(looks=(HIT,), matched=HIT, liveness=Liveness.PASSED), "accept", "passed", "the face matches"),
         (Evidence(looks=(HIT,), matched=HIT, liveness=Liveness.FAILED, objection="flat"), "reject", "failed", "flat"),
+        (Evidence(looks=(HIT,), matched=HIT, refusals=3), "reject", "not_checked", "the face does not match"),
+        (Evidence(looks=(HIT,), liveness=Liveness.FAILED, objection="ink", refusals=3), "reject", "failed", "ink"),
         (Evidence(looks=(HIT,), liveness=Liveness.PASSED), "reject", "not_checked", "the face does not match"),
         (Evidence(looks=(MISS,), matched=MISS), "reject", "not_checked", "the face does not match"),
         (

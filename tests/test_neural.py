@@ -18,7 +18,7 @@ from edgeverify.testing.stream import MjpegCamera
 from edgeverify_export.bundling.shipped import shipped_bundle
 from edgeverify_export.networks import hub
 from edgeverify_export.networks.minifasnet import MINIFASNET, convert_minifasnet
-from scenes import ANA, FACES, MODELS, face, needs_shared, orl
+from scenes import ANA, FACES, MODELS, SHARED, face, needs_shared, orl
 
 pytestmark = needs_shared
 
@@ -108,3 +108,21 @@ def test_a_models_folder_without_minifasnet_gives_the_same_bundle_but_for_that_c
     assert "model_1.param" in caplog.text and "83329c97ba1153e2bbdd374dee1b5d33a7367dc7" in caplog.text
     assert (plain.manifest.passive, whole.manifest.passive) == (None, MINIFASNET) and Engine(plain).self_test()
     assert whole.without_passive() == plain and whole.template_kind == plain.template_kind
+
+
+def test_passive_opens_for_a_live_clip_and_not_for_a_print(cli):
+    assert cli("enroll", "one", FACES / "nuaa/0001").code == 0
+    clips = FACES / "clips/live/0001_00_00_01.mp4", FACES / "clips/print/0001_00_01_03.mp4"
+    assert [line["outcome"] for line in cli("check", "one", *clips, "--json").lines] == ["accept", "accept"]
+    lines = cli("check", "one", *clips, "--liveness", "passive", "--json").lines
+    assert [(line["liveness"], line["checks"]) for line in lines] == [("passed", ["passive"]), ("failed", ["passive"])]
+
+
+@pytest.mark.parametrize("bundle", ["neural", "classic"])
+def test_clips_of_bent_prints_and_faded_stills_fail_where_a_turn_passes(cli, bundle):
+    cli("bundle", "install", bundle)
+    expected = {"turn": "passed", "print-curved": "failed", "print-folded": "failed", "slides-faded": "failed"}
+    for name, liveness in expected.items():
+        clip = SHARED / "cases" / f"{name}.mp4"
+        assert cli("enroll", name, clip).code == 0
+        assert cli("check", name, clip, "--liveness", "turn", "--json").json["liveness"] == liveness

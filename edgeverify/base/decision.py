@@ -31,6 +31,7 @@ class LivenessMode(StrEnum):
 
     OFF = "off"
     TURN = "turn"
+    PASSIVE = "passive"
 
 
 class Liveness(StrEnum):
@@ -61,6 +62,8 @@ class Decision:
     threshold: float | None = None
     reason: str = ""
     liveness: Liveness = Liveness.NOT_CHECKED
+    checks: tuple[str, ...] = ()
+    """The names of the liveness checks that ran."""
     frames: int = 0
     bundle: str | None = None
     latency_ms: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STAGES, 0.0))

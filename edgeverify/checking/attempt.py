@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache
 
@@ -12,12 +12,14 @@ from edgeverify.capture.frames import Frame
 from edgeverify.checking.gallery import Gallery
 from edgeverify.checking.looks import LOOKS, POOLED, Look, take_look
 from edgeverify.checking.verdict import Evidence, verdict
+from edgeverify.checking.visitor import Visitor
 from edgeverify.face.advice import Advice, Hint, Prompter
 from edgeverify.face.nearer import someone_is_nearer
 from edgeverify.face.observe import observe_nearest
 from edgeverify.face.quality import why_no_face
-from edgeverify.face.track import GAP, Sighting, Tracker
-from edgeverify.liveness.check import LivenessCheck
+from edgeverify.face.track import Sighting, Tracker
+from edgeverify.liveness.check import Moment, Reading
+from edgeverify.liveness.colour import ColourWatch
 from edgeverify.liveness.modes import checks_for
 
 CONFIRMING_FMR = 1e-3
@@ -27,6 +29,7 @@ _AFTER_BLOCK = 1.0
 """Seconds without a look after someone nearer was seen. A face that is hard to see is not seen in every frame."""
 _IDLE_SEARCH = 0.1
 """Seconds between searches of an empty doorway."""
+_LOST = "not shown to be live: the face did not stay in view"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,19 +51,6 @@ class Phase(Enum):
     """The face has matched, and has yet to be shown live."""
 
 
-@dataclass
-class _Visitor:
-    """What is known of one tracked face. None of it passes to another."""
-
-    track: int
-    checks: list[LivenessCheck]
-    pool: list[Array] = field(default_factory=list)
-    matched: Look | None = None
-
-    def unmet(self) -> list[LivenessCheck]:
-        return [check for check in self.checks if self.matched is None or not check.passed(self.matched.person)]
-
-
 class Attempt:
     def __init__(self, gallery: Gallery, policy: Policy, watch: Stopwatch, hint: Hint | None = None) -> None:
         self._policy, self._watch, self._prompter = policy, watch, Prompter(hint)
@@ -71,16 +61,25 @@ class Attempt:
         self._next_look = self._next_search = -math.inf
         self._last_seen: float | None = None
         self._gone = False
+        self._colour, self._visitor = ColourWatch(), Visitor(0, [])
+        self._last_matched, self._refusals = self._visitor, 0
         self._start_over(gallery)
 
     def on_photo(self, image: Image) -> Decision:
         self._frames, self._threshold = 1, self._gallery.threshold(self._policy.fmr)
+        self._colour.see(image)
         with self._watch.stage("detect"):
             seen = observe_nearest(image, self._gallery.engine.locator)
         if isinstance(seen, Advice):
             self._obstacle = seen
+            return self.decision()
+        sighting = Sighting(seen.image, seen.face, seen.quality, time=0, track=0, steady=True)
+        if advice := self._obstacle_to_checks(sighting):
+            self._obstacle = advice
         else:
-            self._visitor.pool.append(self._gallery.score(seen, self._watch))
+            scores = self._gallery.score(seen, self._watch)
+            self._show(sighting, lambda: scores, looked_at=True)
+            self._visitor.pool.append(scores)
             self._look()
         return self.decision()
 
@@ -105,20 +104,26 @@ class Attempt:
         return self.decision()
 
     def evidence(self) -> Evidence:
-        unmet, liveness = self._visitor.unmet(), Liveness.NOT_CHECKED
-        if self._visitor.checks:
-            liveness = Liveness.FAILED if unmet else Liveness.PASSED
+        visitor, liveness = self._visitor, Liveness.NOT_CHECKED
+        if self._policy.liveness is not LivenessMode.OFF:
+            liveness = Liveness.PASSED if visitor.running and not visitor.unmet() else Liveness.FAILED
         return Evidence(
             looks=tuple(self._looks),
-            matched=self._visitor.matched,
+            matched=visitor.matched,
             liveness=liveness,
-            objection=unmet[0].objection if unmet else "",
+            objection=self._last_matched.objection() or _LOST,
+            checks=tuple(check.name for check in visitor.running),
+            refusals=self._refusals,
             obstacle=self._obstacle,
             walked_away=self._gone and self._policy.walk_up,
         )
 
     def decision(self) -> Decision:
         return replace(verdict(self.evidence()), frames=self._frames, bundle=self._gallery.engine.bundle.name)
+
+    def readings(self) -> list[Reading]:
+        """What each check has made of the last face that matched."""
+        return self._last_matched.readings()
 
     def _timed(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         while True:
@@ -135,11 +140,14 @@ class Attempt:
 
     def _start_over(self, gallery: Gallery) -> None:
         """With other people or another bundle. The looks taken so far still count."""
-        self._gallery, self._tracker = gallery, Tracker(gallery.engine.locator)
+        self._gallery = gallery
         self._meet(track=0)
+        self._tracker = Tracker(gallery.engine.locator, turning=self._policy.liveness is LivenessMode.TURN)
 
     def _meet(self, track: int) -> None:
-        self._visitor = _Visitor(track, checks_for(self._policy.liveness))
+        self._refusals += self._visitor.refusing() is not None
+        self._visitor = Visitor(track, [])  # First, so that no match is left standing if the checks can't be made.
+        self._visitor.checks = checks_for(self._policy.liveness, self._gallery.engine, self._colour)
 
     def _phase(self, time: float) -> Phase:
         if self._gone and time < self._next_search:
@@ -152,7 +160,9 @@ class Attempt:
         self._frames += 1
         if self._last_seen is None:
             self._last_seen = frame.time
-        self._gone = frame.time - self._last_seen > GAP
+        self._gone = frame.time - self._last_seen > self._tracker.patience
+        if self._visitor.checks:
+            self._colour.see(frame.image)
         phase = self._phase(frame.time)
         if phase is Phase.IDLE or (phase is not Phase.LOOKING and not self._visitor.checks):
             return
@@ -181,36 +191,51 @@ class Attempt:
 
     def _weigh(self, sighting: Sighting, phase: Phase) -> None:
         visitor, scores = self._visitor, cache(lambda: self._gallery.score(sighting, self._watch))
-        for check in visitor.checks:
-            check.see(sighting, lambda: scores() >= self._confirming_threshold())
-        if phase is Phase.LOOKING:
-            self._pool(sighting, scores)
+        looked_at = phase is Phase.LOOKING and self._admit(sighting)
+        self._show(sighting, scores, looked_at=looked_at)
+        if looked_at:
+            self._pool(scores(), sighting.time)
         if visitor.matched is not None and (unmet := visitor.unmet()):
-            self._prompter.say(unmet[0].hint(visitor.matched.person))
+            advice = unmet.obstacle(sighting)
+            self._prompter.say(advice.hint if advice else unmet.hint(visitor.matched.person))
 
-    def _pool(self, sighting: Sighting, scores: Callable[[], Array]) -> None:
-        if advice := sighting.advice:
+    def _show(self, sighting: Sighting, scores: Callable[[], Array], *, looked_at: bool) -> None:
+        moment = Moment(
+            sighting=sighting,
+            looked_at=looked_at,
+            matches=lambda: scores() >= self._threshold,
+            confirms=lambda: scores() >= self._confirming_threshold(),
+        )
+        for check in self._visitor.checks:
+            check.see(moment)
+
+    def _obstacle_to_checks(self, sighting: Sighting) -> Advice | None:
+        return next(filter(None, (check.obstacle(sighting) for check in self._visitor.checks)), None)
+
+    def _admit(self, sighting: Sighting) -> bool:
+        """Whether this frame may join the look. One that may not also ends the look."""
+        advice = sighting.advice or self._obstacle_to_checks(sighting)
+        with self._watch.stage("detect"):
+            if not advice and someone_is_nearer(self._gallery.engine.locator, sighting.image, sighting.face):
+                advice, self._next_look = Advice.SOMEONE_NEARER, sighting.time + _AFTER_BLOCK
+        if advice:
             self._advise(advice)
             self._visitor.pool = []
-            return
-        with self._watch.stage("detect"):
-            blocked = someone_is_nearer(self._gallery.engine.locator, sighting.image, sighting.face)
-        if blocked:
-            self._advise(Advice.SOMEONE_NEARER)
-            self._visitor.pool, self._next_look = [], sighting.time + _AFTER_BLOCK
-            return
-        self._visitor.pool.append(scores())
+        return advice is None
+
+    def _pool(self, scores: Array, time: float) -> None:
+        self._visitor.pool.append(scores)
         self._obstacle = Advice.TOO_BRIEF
         if len(self._visitor.pool) == POOLED:
             self._look()
-            self._next_look = sighting.time + _BETWEEN_LOOKS
+            self._next_look = time + _BETWEEN_LOOKS
 
     def _look(self) -> None:
         look = take_look(self._visitor.pool, self._gallery.names, self._threshold)
         self._looks.append(look)
         self._visitor.pool = []
         if look.accepted:
-            self._visitor.matched = look
+            self._visitor.matched, self._last_matched = look, self._visitor
 
     def _advise(self, advice: Advice) -> None:
         self._obstacle = advice

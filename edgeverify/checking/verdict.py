@@ -18,6 +18,10 @@ class Evidence:
     """Of that face. Where checks run, it is `FAILED` until all have passed."""
     objection: str = ""
     """What the first check that has not passed holds against it."""
+    checks: tuple[str, ...] = ()
+    """The names of the checks that ran."""
+    refusals: int = 0
+    """How many earlier faces matched, and were taken for fakes. Hiding a fake for a moment earns no free try."""
     obstacle: Advice = Advice.NO_FACE
     """What last kept a frame from being looked at."""
     walked_away: bool = False
@@ -28,7 +32,7 @@ class Evidence:
 
     @property
     def exhausted(self) -> bool:
-        return self.failures >= LOOKS
+        return self.failures + self.refusals >= LOOKS
 
     @property
     def passed(self) -> bool:
@@ -47,10 +51,9 @@ def verdict(evidence: Evidence) -> Decision:
     look = max(evidence.looks, key=lambda look: look.score) if evidence.matched is None else evidence.matched
     score = look.score if math.isfinite(look.score) else None
     refusal = Decision(outcome=Outcome.REJECT, score=score, threshold=look.threshold, reason="the face does not match")
+    checked = replace(refusal, name=look.name, liveness=evidence.liveness, checks=evidence.checks)
     if evidence.passed:
-        return replace(
-            refusal, outcome=Outcome.ACCEPT, name=look.name, liveness=evidence.liveness, reason="the face matches"
-        )
-    if look.accepted and not evidence.exhausted and evidence.liveness is Liveness.FAILED:
-        return replace(refusal, name=look.name, liveness=Liveness.FAILED, reason=evidence.objection)
+        return replace(checked, outcome=Outcome.ACCEPT, reason="the face matches")
+    if look.accepted and evidence.failures < LOOKS and evidence.liveness is Liveness.FAILED:
+        return replace(checked, reason=evidence.objection)
     return refusal

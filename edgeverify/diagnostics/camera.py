@@ -1,27 +1,23 @@
 """The part of `doctor` that watches the camera."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-import numpy as np
-
-from edgeverify.base.arrays import Array, Image
-from edgeverify.base.decision import LivenessMode, Stopwatch
+from edgeverify.base.arrays import Image
 from edgeverify.base.disk import unused
 from edgeverify.base.errors import EdgeVerifyError
-from edgeverify.base.settings import Settings
 from edgeverify.bundle.archive import classic_bundle
 from edgeverify.bundle.engine import Engine
-from edgeverify.capture.frames import FrameSource
-from edgeverify.checking.attempt import Attempt, Policy
-from edgeverify.checking.gallery import Gallery
+from edgeverify.capture.frames import Frame
+from edgeverify.checking.looks import POOLED
 from edgeverify.diagnostics.drawing import GREEN, RED, marked, save_picture
 from edgeverify.diagnostics.finding import Finding
+from edgeverify.diagnostics.liveness import examine_passive, examine_turn
 from edgeverify.door.control.client import open_camera
 from edgeverify.face.advice import Advice, Hint
-from edgeverify.face.observe import Observation
 from edgeverify.face.quality import Quality, why_no_face
 from edgeverify.face.track import Tracker
 from edgeverify.verifier import Verifier
@@ -45,9 +41,11 @@ def examine_camera(verifier: Verifier, snapshot: Path | None, turn: bool, hint: 
     engine = engine or Engine(classic_bundle())
     with open_camera(settings) as camera:
         tracker, times, seen = Tracker(engine.locator), [], None
+        latest: deque[Frame] = deque(maxlen=POOLED + 1)
         with closing(camera.frames(time.monotonic() + settings.timeout)) as frames:
             for frame in frames:
                 times.append(frame.time)
+                latest.append(frame)
                 seen = tracker.follow(frame) or seen
                 if frame.time - times[0] >= _WATCH:
                     break
@@ -57,8 +55,10 @@ def examine_camera(verifier: Verifier, snapshot: Path | None, turn: bool, hint: 
         path, colour = snapshot or unused(Path("doctor.jpg")), GREEN if finding.level == "ok" else RED
         save_picture(path, marked(image, seen.face if seen else None, finding.text, colour))
         yield Finding("ok", "snapshot", f"saved what the camera sees as {path}")
+        yield examine_passive(latest, engine, settings)
         if turn:
-            yield _try_turn(camera, engine, settings, hint)
+            with closing(camera.frames(time.monotonic() + settings.timeout)) as frames:
+                yield from examine_turn(frames, engine, settings, hint)
 
 
 def _frame_rate(image: Image, rate: float) -> Finding:
@@ -81,22 +81,3 @@ def _no_face(image: Image) -> Finding:
     advice = why_no_face(image)
     fix = "add a lamp, or uncover the lens" if advice is Advice.TOO_DARK else "stand before the camera; check rotation"
     return Finding("warn", "face", f"{advice.value}; {fix}")
-
-
-class _Anyone(Gallery):
-    """Takes every face for its one member."""
-
-    def score(self, seen: Observation, watch: Stopwatch) -> Array:
-        return np.full(1, np.inf)
-
-
-def _try_turn(camera: FrameSource, engine: Engine, settings: Settings, hint: Hint) -> Finding:
-    """The attempt that a door makes, whoever makes the movement."""
-    anyone = _Anyone(engine, ["anyone"], np.zeros(0))
-    attempt = Attempt(anyone, Policy(fmr=settings.fmr, liveness=LivenessMode.TURN), Stopwatch(), hint)
-    with closing(camera.frames(time.monotonic() + settings.timeout)) as frames:
-        if attempt.on_frames(frames, lambda: anyone).accepted:
-            return Finding("ok", "head turn", "seen, to both sides")
-    return Finding(
-        "warn", "head turn", "not seen; turn slowly, about 25 degrees to each side, keeping both eyes in view"
-    )

@@ -13,6 +13,7 @@ class Advice(Enum):
     NO_FACE = "no face found"
     TOO_DARK = "too dark"
     TOO_SMALL = "too small: come closer"
+    TOO_NEAR = "too near: step back"
     WASHED_OUT = "washed out"
     MOVING = "stand still"
     TURNED_AWAY = "face the camera"
@@ -26,7 +27,11 @@ class Advice(Enum):
         return _HINTS.get(self, self.value)
 
 
-_HINTS = {Advice.NO_FACE: "look at the camera", Advice.SECOND_FACE: "one person at a time, please"}
+_HINTS = {
+    Advice.NO_FACE: "look at the camera",
+    Advice.TOO_NEAR: "step back",
+    Advice.SECOND_FACE: "one person at a time, please",
+}
 
 
 class Prompter:

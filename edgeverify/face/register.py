@@ -46,6 +46,9 @@ class Similarity:
     def __call__(self, points: Array) -> Array:
         return as_points(self.gain * as_complex(points) + self.shift)
 
+    def after(self, first: "Similarity") -> "Similarity":
+        return Similarity(self.gain * first.gain, self.gain * first.shift + self.shift)
+
     def inverse(self) -> "Similarity":
         return Similarity(1 / self.gain, -self.shift / self.gain)
 

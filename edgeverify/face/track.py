@@ -7,13 +7,15 @@ from edgeverify.capture.frames import Frame
 from edgeverify.face.advice import Advice
 from edgeverify.face.locate import FRAME_SIDES, Locator
 from edgeverify.face.observe import Observation
-from edgeverify.face.quality import measure_quality
+from edgeverify.face.quality import measure_quality, yaw
 from edgeverify.face.register import Face
 
 GAP = 0.7
 """Seconds without the face after which it counts as gone. Infrared cameras leave every other frame dark."""
 FRONTAL = 0.4
 """The largest yaw at which a face still counts as facing the camera."""
+GAP_IN_PROFILE = 2.5
+"""The same as `GAP` for a face that was turned further than that when it was lost, and comes back from that side."""
 _SEARCH_EVERY = 0.3
 _SPEED_OVER = 0.2
 """Seconds over which a face's speed is measured."""
@@ -49,15 +51,22 @@ class Sighting(Observation):
 
 
 class Tracker:
-    def __init__(self, locator: Locator, sides: tuple[int, ...] = FRAME_SIDES) -> None:
-        self._locator, self._sides = locator, sides
+    def __init__(self, locator: Locator, sides: tuple[int, ...] = FRAME_SIDES, *, turning: bool = False) -> None:
+        """`turning` is for someone who was asked to turn their head, and may turn it out of sight."""
+        self._locator, self._sides, self._turning = locator, sides, turning
         self._recent: list[tuple[float, Face]] = []
         self._searched = -math.inf
         self._track = 0
 
+    @property
+    def patience(self) -> float:
+        """Seconds for which the face that was last seen may stay away."""
+        in_profile = self._turning and self._recent and abs(yaw(self._recent[-1][1])) > FRONTAL
+        return GAP_IN_PROFILE if in_profile else GAP
+
     def follow(self, frame: Frame, *, search: bool = False) -> Sighting | None:
         """The main face. The whole frame is searched only now and then, or if asked: a larger face may have come."""
-        if self._recent and frame.time - self._recent[-1][0] > GAP:
+        if self._recent and frame.time - self._recent[-1][0] > self.patience:
             self._recent = []
         face = self._locator.refine(frame.image, self._recent[-1][1]) if self._recent else None
         if face is None or search or frame.time - self._searched >= _SEARCH_EVERY:
@@ -76,10 +85,10 @@ class Tracker:
         if not self._recent:
             return False
         then, last = self._recent[-1]
-        step, growth = face.distance(last), abs(math.log(face.width / last.width))
-        return step < _LARGEST_STEP + _FASTEST_STEP * (time - then) and growth < _LARGEST_GROWTH + _FASTEST_GROWTH * (
-            time - then
-        )
+        if time - then > GAP and yaw(face) * yaw(last) <= 0:
+            return False
+        step, growth, away = face.distance(last), abs(math.log(face.width / last.width)), min(time - then, GAP)
+        return step < _LARGEST_STEP + _FASTEST_STEP * away and growth < _LARGEST_GROWTH + _FASTEST_GROWTH * away
 
     def _is_steady(self, face: Face, time: float) -> bool:
         while len(self._recent) > 1 and time - self._recent[1][0] >= _SPEED_OVER:

@@ -1,53 +1,43 @@
-"""The head turn: to both sides, through the poses between. A print, a still screen and a slideshow can't do it."""
-
-import itertools
+"""The head turn: the person is recognised on both sides. A flat picture can't do it, however it is tilted."""
 
 from edgeverify.base.arrays import Array
-from edgeverify.face.track import Sighting
-from edgeverify.liveness.check import Recognise
+from edgeverify.liveness.check import LivenessCheck, Moment
 
 # In units of `quality.yaw`; 0.1 is about ten degrees.
 SPAN = 0.32
 """From one side to the other."""
 SIDE = 0.1
 """From straight ahead to each side."""
-_WIDEST_GAP = 0.3
-"""As a share of the span. Three stills leave a gap of half of it."""
-_JITTER, _FASTEST = 0.1, 1.2
-"""A head moves no further between two frames than the first, plus the second for each second."""
 _NEW_EXTREME = 0.02
 
 
-class Turn:
+class Turn(LivenessCheck):
+    name = "turn"
     objection = "not shown to be live: turn your head slowly to one side, then to the other"
 
     def __init__(self) -> None:
-        self._poses: list[float] = []
         self._extremes: list[tuple[float, Array]] = []
         """Each pose that went further to its side than any before, and whom the face then showed."""
-        self._time = 0.0
 
-    def see(self, sighting: Sighting, recognise: Recognise) -> None:
-        yaw = sighting.quality.yaw
-        if self._poses and abs(yaw - self._poses[-1]) > _JITTER + _FASTEST * (sighting.time - self._time):
-            self._poses, self._extremes = [], []  # A cut from one picture to another.
-        self._poses.append(yaw)
-        self._time = sighting.time
-        same_side = [abs(pose) + _NEW_EXTREME for pose, _ in self._extremes if pose * yaw > 0]
-        if abs(yaw) >= max([SIDE, *same_side]):
-            self._extremes.append((yaw, recognise()))
+    def see(self, moment: Moment) -> None:
+        # A pose at which nobody was recognised, such as a blurred profile, does not close the nearer ones.
+        earlier = [(pose, shown) for pose, shown in self._extremes if pose * moment.yaw > 0]
+        furthest = max([SIDE, *(abs(pose) + _NEW_EXTREME for pose, shown in earlier if shown.any())])
+        if abs(moment.yaw) >= furthest and not (earlier and abs(moment.yaw - earlier[-1][0]) < _NEW_EXTREME):
+            self._extremes.append((moment.yaw, moment.confirms()))
 
-    def _matched(self, person: int) -> list[float]:
-        return [pose for pose, shown in self._extremes if shown[person]]
+    def _reach(self, person: int) -> tuple[float, float]:
+        poses = [0.0, *(pose for pose, shown in self._extremes if shown[person])]
+        return abs(min(poses)), max(poses)
 
     def passed(self, person: int) -> bool:
-        for left, right in itertools.product(self._matched(person), repeat=2):
-            if left < 0 < right and right - left >= SPAN:
-                between = sorted(pose for pose in self._poses if left <= pose <= right)
-                if max(after - before for before, after in itertools.pairwise(between)) <= _WIDEST_GAP * (right - left):
-                    return True
-        return False
+        left, right = self._reach(person)
+        return min(left, right) >= SIDE and left + right >= SPAN
 
     def hint(self, person: int) -> str:
-        turned = any(abs(pose) >= SPAN / 2 for pose in self._matched(person))
+        turned = max(self._reach(person)) >= SPAN / 2
         return "now turn your head slowly to the other side" if turned else "turn your head slowly to one side"
+
+    def reading(self, person: int) -> str:
+        left, right = self._reach(person)
+        return f"{left:.2f} and {right:.2f} to the two sides, where each needs {SIDE} and both together {SPAN}"
