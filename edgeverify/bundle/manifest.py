@@ -117,7 +117,9 @@ class Manifest:
         if rate >= loosest_rate:
             return loosest
         for (loose_rate, loose), (tight_rate, tight) in itertools.pairwise(self.thresholds):
-            if rate >= tight_rate or math.isclose(rate, tight_rate):
+            if math.isclose(rate, tight_rate):
+                return tight  # Exactly: interpolating to the end can fall short of it by a rounding.
+            if rate > tight_rate:
                 return loose + (tight - loose) * math.log(loose_rate / rate) / math.log(loose_rate / tight_rate)
         raise BundleError(f"the bundle {self.name} has no threshold for a rate of {rate:g}; ask for a higher --fmr")
 
