@@ -21,7 +21,7 @@ from edgeverify_export.networks.sface import plain_weights
 def parser(description: str | None) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)
     arguments.add_argument("faces", type=Path, help="the folder of the face sets and their manifests")
-    arguments.add_argument("--models", type=Path, help="a folder with YuNet and SFace, instead of their hub")
+    arguments.add_argument("--models", type=Path, help="a folder with the publishers' models, instead of their hubs")
     return arguments
 
 

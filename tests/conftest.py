@@ -34,6 +34,7 @@ def _apart_from_the_user(tmp_path_factory):
         patch.setenv("EDGEVERIFY_HOME", str(root / "store"))
         patch.setenv("XDG_CACHE_HOME", str(root / "cache"))
         patch.setenv("HF_ENDPOINT", (root / "no-hub").as_uri())
+        patch.setenv("EDGEVERIFY_GITHUB_ENDPOINT", (root / "no-hub").as_uri())
         patch.setenv("NO_PROXY", "127.0.0.1")
         patch.setenv("no_proxy", "127.0.0.1")
         yield

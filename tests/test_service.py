@@ -11,6 +11,7 @@ import pytest
 from edgeverify.checking.lockout import WALK_UP
 from edgeverify.door.control.protocol import MAX_REQUEST_BYTES
 from edgeverify.store.lockouts import Lockouts
+from edgeverify.testing.door import COMMAND
 from scenes import ANA, BEN, STRANGER, face, head_turn, orl, scene, wall
 from waiting import wait_until
 
@@ -50,6 +51,15 @@ def test_a_check_drives_nothing_and_a_door_request_sets_nothing(cli, serve, pin,
             assert door.ask("open", name="ana", **setting)["outcome"] == "error"
         assert door.ask("open", name="ana")["liveness"] == "failed"
     assert "1" not in pin() and not (tmp_path / "ran").exists()
+
+
+def test_serve_says_how_to_get_the_passive_check_and_will_not_run_on_it_alone_without_it(serve, home, capfd):
+    with serve(liveness="turn"):
+        pass
+    assert "no passive check" in (warning := capfd.readouterr().err) and "bundle install neural" in warning
+    (home / "config.toml").write_text("liveness = 'passive'")
+    ran = subprocess.run([*COMMAND, "serve", "--device", "absent.mp4"], capture_output=True, text=True, timeout=60)
+    assert ran.returncode == 6 and "can't run" in ran.stderr and "ready" not in ran.stdout
 
 
 def test_a_card_and_a_turn_open_the_door_with_hints(serve, camera, pin):

@@ -18,15 +18,20 @@ _writers: dict[Path, tuple[int, int]] = {}
 """For each file, the process that waits to write it, and the pipe to that process."""
 
 
-def open_input(path: Path) -> BinaryIO:
-    """A regular file, from its start."""
-    if path in _kept_open:
-        os.lseek(_kept_open[path], 0, os.SEEK_SET)
-        return os.fdopen(os.dup(_kept_open[path]), "rb")
-    try:
-        if not path.is_file():
-            raise InputError(f"{path} is not a file; check the path")
+def kept_or_opened(path: Path) -> BinaryIO:
+    """The file, from its start."""
+    if path not in _kept_open:
         return path.open("rb")
+    os.lseek(_kept_open[path], 0, os.SEEK_SET)
+    return os.fdopen(os.dup(_kept_open[path]), "rb")
+
+
+def open_input(path: Path) -> BinaryIO:
+    """The same for a regular file only, with a message for each fault."""
+    try:
+        if path not in _kept_open and not path.is_file():
+            raise InputError(f"{path} is not a file; check the path")
+        return kept_or_opened(path)
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}; check its permissions") from error
 

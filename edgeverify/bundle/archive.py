@@ -17,6 +17,8 @@ from edgeverify.bundle.manifest import FORMAT, PASSIVE, Manifest, PassiveNetwork
 MAX_BYTES = 256 << 20
 MAX_MEMBERS = 32
 MAX_MANIFEST_BYTES = 4 << 20
+SHIPPED = ("neural", "classic")
+"""The fits that come with the package, by name."""
 CLASSIC = Path(__file__).with_name("classic")
 """The built-in bundle, unpacked."""
 

@@ -21,7 +21,8 @@ def install_bundle(
     edgeverify bundle install neural
     edgeverify bundle install door.evb
     """
-    from edgeverify.enrolling.install import SHIPPED, find_bundle, install
+    from edgeverify.bundle.archive import SHIPPED
+    from edgeverify.enrolling.install import find_bundle, install
     from edgeverify.store.people import Store
 
     # A file is read before root is given up, as it may be root's alone. It is only run afterwards.

@@ -20,6 +20,7 @@ _LOADED_LATE = (
     "edgeverify.door.assembly",
     "edgeverify.enrolling.merge",
     "edgeverify.enrolling.roster",
+    "edgeverify_export.bundling.shipped",
     "ai_edge_litert.interpreter",
     "difflib",
     "email.parser",

@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from edgeverify.base.arrays import Image
-from edgeverify.base.disk import unused
 from edgeverify.base.errors import EdgeVerifyError
 from edgeverify.bundle.archive import classic_bundle
 from edgeverify.bundle.engine import Engine
@@ -34,7 +33,7 @@ _FIXES = {
 }
 
 
-def examine_camera(verifier: Verifier, snapshot: Path | None, turn: bool, hint: Hint) -> Iterator[Finding]:
+def examine_camera(verifier: Verifier, snapshot: Path, turn: bool, hint: Hint) -> Iterator[Finding]:
     settings, engine = verifier.settings, None
     with suppress(EdgeVerifyError):  # A damaged store has been reported, and the camera can be checked without it.
         engine = verifier.galleries.engine()
@@ -52,9 +51,9 @@ def examine_camera(verifier: Verifier, snapshot: Path | None, turn: bool, hint: 
         image = seen.image if seen else frame.image
         yield _frame_rate(image, (len(times) - 1) / max(times[-1] - times[0], 1e-3))
         yield (finding := _face(seen.quality) if seen else _no_face(image))
-        path, colour = snapshot or unused(Path("doctor.jpg")), GREEN if finding.level == "ok" else RED
-        save_picture(path, marked(image, seen.face if seen else None, finding.text, colour))
-        yield Finding("ok", "snapshot", f"saved what the camera sees as {path}")
+        colour = GREEN if finding.level == "ok" else RED
+        save_picture(snapshot, marked(image, seen.face if seen else None, finding.text, colour))
+        yield Finding("ok", "snapshot", f"saved what the camera sees as {snapshot}")
         yield examine_passive(latest, engine, settings)
         if turn:
             with closing(camera.frames(time.monotonic() + settings.timeout)) as frames:

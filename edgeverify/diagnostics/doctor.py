@@ -19,7 +19,7 @@ from edgeverify.face.advice import Hint
 from edgeverify.verifier import Verifier
 
 
-def examine(settings: Settings, snapshot: Path | None, turn: bool, hint: Hint) -> Iterator[Finding]:
+def examine(settings: Settings, snapshot: Path, turn: bool, hint: Hint) -> Iterator[Finding]:
     with Verifier(settings) as verifier:
         checks = {
             "store": _store(verifier),

@@ -1,12 +1,15 @@
 """Putting a door together from its settings, and taking it apart safely."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
+from edgeverify.base.decision import LivenessMode
 from edgeverify.base.errors import DoorError, StoreError
 from edgeverify.base.settings import Settings
+from edgeverify.bundle.engine import Engine
 from edgeverify.capture.camera import Camera
 from edgeverify.door.claim import Claim, note_claim
 from edgeverify.door.control.desk import Desk
@@ -17,9 +20,12 @@ from edgeverify.door.lock import Lock
 from edgeverify.door.outputs.hooks import Hooks
 from edgeverify.door.outputs.lines import open_line
 from edgeverify.door.service import DoorService
+from edgeverify.liveness.modes import missing_passive, require_runnable
 from edgeverify.store import log
 from edgeverify.store.tenancy import serving
 from edgeverify.verifier import Verifier
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -40,7 +46,7 @@ def assembled(verifier: Verifier, show: Callable[[Event], None]) -> Iterator[Doo
         lock = parts.enter_context(_lock(settings, events))
         report = partial(events.report, "camera")
         camera = parts.enter_context(Camera(settings.device, settings.rotation, resident=True, on_state=report))
-        verifier.galleries.engine().load()
+        _load(verifier.galleries.engine(), settings.liveness)
         service = DoorService(verifier, camera, lock, events)
         if settings.reader:
             parts.callback(Reader(settings.reader, service.on_card, partial(events.report, "reader")).close)
@@ -48,6 +54,13 @@ def assembled(verifier: Verifier, show: Callable[[Event], None]) -> Iterator[Doo
         listener.start(desk.answer)
         events.publish(desk.status())
         yield service
+
+
+def _load(engine: Engine, liveness: LivenessMode) -> None:
+    require_runnable(liveness, engine.bundle)
+    if liveness is LivenessMode.TURN and (missing := missing_passive(engine.bundle)):
+        logger.warning("%s", missing)
+    engine.load()
 
 
 @contextmanager

@@ -15,8 +15,6 @@ from edgeverify.enrolling.templates import template_of
 from edgeverify.store.lockouts import Lockouts
 from edgeverify.store.people import Store
 
-SHIPPED = ("neural", "classic")
-
 logger = logging.getLogger(__name__)
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from edgeverify.base.disk import write_atomically
 from edgeverify.base.errors import InputError, NoFaceError, UsageError
 from edgeverify.base.names import clean_name
-from edgeverify.bundle.archive import Bundle
+from edgeverify.bundle.archive import SHIPPED, Bundle
 from edgeverify.bundle.engine import Engine
 from edgeverify.enrolling.roster import pictures_by_person
 from edgeverify.enrolling.sampling import candidates_from_pictures
 from edgeverify.enrolling.templates import as_bytes, prepare
 from edgeverify_export.bundling.shipped import shipped_bundle
-from edgeverify_export.model.recipe import SHIPPED, read_recipe
+from edgeverify_export.model.recipe import read_recipe
 
 logger = logging.getLogger("edgeverify.export")
 

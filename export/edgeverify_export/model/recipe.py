@@ -8,12 +8,12 @@ from typing import Any
 
 from edgeverify.base.errors import InputError, suggestion
 from edgeverify.base.settings import read_toml
+from edgeverify.bundle.archive import SHIPPED
 from edgeverify_export.graphs.channels import CHANNELS
 from edgeverify_export.graphs.measures import DIRECTIONAL, MEASURES
 from edgeverify_export.graphs.rules import RULES
 
 RECIPES = Path(__file__).with_name("recipes")
-SHIPPED = ("neural", "classic")
 SPACES = ("pca", "lda", "lda2")
 MAX_EXPERTS = 100
 

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from edgeverify.base.disk import cache_folder, write_atomically
 from edgeverify.base.errors import BundleError
+from edgeverify.base.named_files import kept_or_opened
 
 TIMEOUT = 5.0
 """Seconds of silence after which the hub counts as out of reach."""
@@ -101,7 +102,7 @@ def fetch(model: Model, folder: Path | None) -> bytes:
 
 
 def _read(path: Path, model: Model) -> bytes:
-    with path.open("rb") as file:
+    with kept_or_opened(path) as file:
         return file.read(model.size + 1)
 
 
