@@ -12,8 +12,10 @@ from edgeverify_export.data.degrade import degrade
 from edgeverify_export.graphs.channels import LEARNED_CROP as CROP
 from edgeverify_export.graphs.channels import SFACE_CROP
 from edgeverify_export.graphs.tensor import Graph, deviation, mean
+from edgeverify_export.training.invention import invented_face
 from edgeverify_export.training.layers import Conv, as_batch, optimise, residual, translate
 from edgeverify_export.training.material import Example, draw, shaken
+from edgeverify_export.training.targets import centred, pulled_together
 
 BATCH = 64
 _KEPT_SIDE = 84
@@ -26,21 +28,9 @@ def _network() -> nn.Sequential:
     return nn.Sequential(*stages, Conv(96, 48, size=1), nn.Conv2d(48, 128, (7, 6)))
 
 
-def _smooth_noise(random: np.random.Generator, cells: tuple[int, int]) -> Array:
-    return cv2.resize(random.standard_normal(cells, np.float32), (112, 112), interpolation=cv2.INTER_CUBIC)
-
-
 def _invented_face(examples: list[Example], random: np.random.Generator) -> Image:
-    """Nobody real: parts of two people, in new proportions. A few thousand people alone would be learnt by heart."""
     first, second = (SFACE_CROP.cut(each.image, each.face.points) for each in (draw(examples, random) for _ in "ab"))
-    second = (second * (first[40:95, 30:82].mean((0, 1)) / (second[40:95, 30:82].mean((0, 1)) + 1))).clip(0, 255)
-    field = _smooth_noise(random, (5, 3))
-    share = (1 + np.tanh((field + field[:, ::-1]) * random.uniform(0.3, 1.5)))[..., None] / 2
-    blend = (first * share + second * (1 - share)).astype(np.uint8)
-    across, down = _smooth_noise(random, (5, 5)) * 0.9, _smooth_noise(random, (5, 5)) * 0.9
-    grid = np.arange(112, dtype=np.float32)
-    maps = grid + across - across[:, ::-1], grid[:, None] + down + down[:, ::-1]
-    return cv2.remap(blend, *maps, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return invented_face(first, second, random)
 
 
 def _lessons(examples: list[Example], teacher: Network, count: int, random: np.random.Generator) -> tuple[Array, Array]:
@@ -52,14 +42,7 @@ def _lessons(examples: list[Example], teacher: Network, count: int, random: np.r
         crop = SFACE_CROP.cut(real.image, real.face.points) if real else _invented_face(examples, random)
         crops[index] = cv2.resize(crop, (_KEPT_SIDE, _KEPT_SIDE), interpolation=cv2.INTER_AREA)
         targets[index] = teacher(image=crop[None])[0][0]
-    targets /= np.linalg.norm(targets, axis=1, keepdims=True)
-    people: dict[tuple[str, str], list[int]] = {}
-    for index, example in enumerate(examples):
-        people.setdefault(example.identity, []).append(index)
-    for photos in people.values():  # Pull one person's photos together.
-        targets[photos] += 2 * targets[photos].mean(0)
-    targets -= targets.mean(0) / np.linalg.norm(targets, axis=1).mean() * np.linalg.norm(targets, axis=1)[:, None]
-    return crops, targets / np.linalg.norm(targets, axis=1, keepdims=True)
+    return crops, centred(pulled_together(targets, [example.identity for example in examples]))
 
 
 def train_learned(examples: list[Example], teacher: Network, steps: int, random: np.random.Generator) -> bytes:

@@ -1,5 +1,6 @@
 """The pictures that the networks learn from, each with its five points."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from tqdm import tqdm
 from edgeverify.base.arrays import Image, Network
 from edgeverify.capture.files import media_in
 from edgeverify.capture.photos import read_photo
-from edgeverify.enrolling.roster import EYE_COLUMNS, read_dataset, read_table
+from edgeverify.enrolling.roster import EYE_COLUMNS, Row, read_dataset, read_table
 from edgeverify.face.locate import detect
 from edgeverify.face.register import Face, Similarity, resized
+from edgeverify_export.data.conditions.shot import Shot
 
 _POINT_COLUMNS = (*EYE_COLUMNS, "nose_x", "nose_y", "mouth1_x", "mouth1_y", "mouth2_x", "mouth2_y")
 _LARGEST_FACE = 110
@@ -29,11 +31,15 @@ class Example:
     others: tuple[Face, ...] = ()
 
 
+def rows_of(folder: Path, sets: Iterable[str]) -> list[Row]:
+    return [row for name in sets for row in read_dataset(folder / f"{name}.csv")]
+
+
 def labelled_faces(folder: Path, splits: tuple[str, ...]) -> list[Example]:
     """The pictures of these splits that `model-labelled-points.csv` covers."""
     table = folder / "model-labelled-points.csv"
     labels = {cells["path"]: cells for _, cells in read_table(table, ("path", *_POINT_COLUMNS))}
-    rows = [row for manifest in sorted(folder.glob("*.csv")) if manifest != table for row in read_dataset(manifest)]
+    rows = rows_of(folder, sorted({Path(path).parts[0] for path in labels}))
     examples = []
     for row in tqdm([row for row in rows if row.get("split") in splits and row.get("path") in labels], disable=None):
         points = np.array([float(labels[row.get("path")][column]) for column in _POINT_COLUMNS]).reshape(5, 2)
@@ -58,12 +64,17 @@ def empty_scenes(folder: Path, *, held_out: bool = False) -> list[Image]:
     return [read_photo(path)[0] for index, path in enumerate(paths) if (index % 3 == 0) == held_out]
 
 
-def mirrored(example: Example) -> Example:
-    def flip(face: Face) -> Face:
-        return Face(face.points[[1, 0, 2, 4, 3]] * (-1, 1) + (example.image.shape[1] - 1, 0))
+def _mirrored_face(face: Face, image: Image) -> Face:
+    return Face(face.points[[1, 0, 2, 4, 3]] * (-1, 1) + (image.shape[1] - 1, 0))
 
-    image = cv2.flip(example.image, 1)
-    return Example(image, flip(example.face), example.identity, tuple(map(flip, example.others)))
+
+def mirrored(example: Example) -> Example:
+    face, *others = (_mirrored_face(face, example.image) for face in (example.face, *example.others))
+    return Example(cv2.flip(example.image, 1), face, example.identity, tuple(others))
+
+
+def mirrored_shot(shot: Shot) -> Shot:
+    return Shot(cv2.flip(shot.image, 1), _mirrored_face(shot.face, shot.image))
 
 
 def draw(examples: list[Example], random: np.random.Generator) -> Example:
