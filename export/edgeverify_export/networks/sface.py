@@ -1,5 +1,6 @@
 """SFace as a compact LiteRT network: batch norms folded in, and int8 weights with float activations."""
 
+import io
 from dataclasses import dataclass
 
 import flatbuffers
@@ -9,8 +10,10 @@ from ai_edge_litert import schema_py_generated as lite
 from onnx import numpy_helper
 
 from edgeverify.base.arrays import Array
+from edgeverify.base.errors import BundleError
 from edgeverify_export.graphs.channels import SFACE_CROP
 
+MID_GREY = 127.5
 _WORTH_QUANTISING = 128  # Input channels; narrower layers gain nothing by it.
 
 
@@ -34,7 +37,9 @@ def _attribute(node: onnx.NodeProto, name: str) -> int:
 
 
 @dataclass
-class _Layer:
+class Layer:
+    """A convolution with its PReLU, or the dense layer, whose kernel covers its whole input."""
+
     kernel: Array
     """(outputs, rows, columns, inputs)."""
     bias: Array
@@ -43,14 +48,16 @@ class _Layer:
     slope: Array | None = None
 
 
-def _layers(graph: onnx.GraphProto) -> list[_Layer]:
+def sface_layers(original: bytes) -> list[Layer]:
+    """The convolutions, then the dense layer. They take BGR values from 0 to 255, less `MID_GREY`."""
+    graph = onnx.load_from_string(original).graph
     weights = plain_weights(graph)
-    layers: list[_Layer] = []
+    layers: list[Layer] = []
     for node in graph.node:
         own = [weights[name] for name in node.input[1:] if name in weights]
         if node.op_type == "Conv":
             kernel, depthwise = own[0].transpose(0, 2, 3, 1), _attribute(node, "group") > 1
-            layers.append(_Layer(kernel, np.zeros(len(kernel), np.float32), _attribute(node, "strides"), depthwise))
+            layers.append(Layer(kernel, np.zeros(len(kernel), np.float32), _attribute(node, "strides"), depthwise))
         elif node.op_type == "PRelu":
             layers[-1].slope = own[0].ravel()
         elif node.op_type == "BatchNormalization":
@@ -61,8 +68,27 @@ def _layers(graph: onnx.GraphProto) -> list[_Layer]:
                 layers[-1].bias = layers[-1].bias * gain + offset
         elif node.op_type == "Gemm":
             kernel = own[0].reshape(len(own[0]), len(gain), 7, 7).transpose(0, 2, 3, 1)
-            layers.append(_Layer(kernel * gain, own[1] + (kernel * offset).sum((1, 2, 3))))
+            layers.append(Layer(kernel * gain, own[1] + (kernel * offset).sum((1, 2, 3))))
+    layers[0].kernel = layers[0].kernel[..., ::-1] / 128  # It was trained on (RGB − 127.5) / 128.
     return layers
+
+
+def _fold(adapter: bytes, layers: list[Layer]) -> None:
+    """Adds an adapter's changes to the layers.
+
+    It is an `.npz` of changes alone, named by layer: `3.kernel`, `3.bias` and `3.slope` are added as they are, and
+    the product of `4.up` and `4.down` is added to a pointwise kernel.
+    """
+    with np.load(io.BytesIO(adapter)) as stored:
+        changes = {name: stored[name].astype(np.float32) for name in stored.files}
+    for index, layer in enumerate(layers):
+        if {f"{index}.up", f"{index}.down"} <= changes.keys():
+            changes[f"{index}.kernel"] = (changes.pop(f"{index}.up") @ changes.pop(f"{index}.down"))[:, None, None]
+        for part in ("kernel", "bias", "slope"):
+            if f"{index}.{part}" in changes and changes[f"{index}.{part}"].shape == np.shape(getattr(layer, part)):
+                setattr(layer, part, getattr(layer, part) + changes.pop(f"{index}.{part}"))
+    if changes:
+        raise BundleError(f"the adapter's {min(changes)} fits no layer of SFace; train the adapter again")
 
 
 class _Writer:
@@ -106,14 +132,16 @@ class _Writer:
         return bytes(builder.Output())
 
 
-def convert_sface(original: bytes) -> bytes:
+def convert_sface(original: bytes, adapter: bytes | None = None) -> bytes:
     """(1, 112, 112, 3) of BGR values from 0 to 255 gives (1, 128)."""
-    *convolutions, dense = _layers(onnx.load_from_string(original).graph)
-    convolutions[0].kernel = convolutions[0].kernel[..., ::-1] / 128  # It was trained on (RGB − 127.5) / 128.
+    layers = sface_layers(original)
+    if adapter is not None:
+        _fold(adapter, layers)
+    *convolutions, dense = layers
     out, side, channels = _Writer(), SFACE_CROP.width, 3
     image = out.tensor((1, side, side, channels))
     x = out.op(
-        "ADD", [image, out.constant(np.array([-127.5], np.float32))], (1, side, side, channels), lite.AddOptionsT()
+        "ADD", [image, out.constant(np.array([-MID_GREY], np.float32))], (1, side, side, channels), lite.AddOptionsT()
     )
     for layer in convolutions:
         padding = lite.Padding.SAME
