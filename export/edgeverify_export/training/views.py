@@ -8,12 +8,14 @@ import torch
 from edgeverify.base.arrays import Array, Image
 from edgeverify.face.register import Crop
 from edgeverify_export.data.conditions.kinds import TRAINED, at_a_door
+from edgeverify_export.data.conditions.shot import Shot
 from edgeverify_export.data.degrade import degrade
 from edgeverify_export.training.lessons import Lessons
 from edgeverify_export.training.material import mirrored_shot, shaken
+from edgeverify_export.training.perturbations import perturbed
 
-_PLAIN_FAULTS = 0.2
-"""The share of poor views that come from `degrade`, which the bundles are fitted with."""
+_PLAIN_FAULTS, _PERTURBED = 0.15, 0.25
+"""The shares of poor views that come from `degrade`, which the bundles are fitted with, and from `perturbed`."""
 _KINDS_AT_ONCE = {1: 0.6, 2: 0.3, 3: 0.1}
 _CLEAN_SHAKE, _POOR_SHAKE = 0.1, 0.2
 """The refiner's error, as a share of a detector's."""
@@ -37,6 +39,15 @@ class Views:
     """Whether each is neither mirrored nor bent, so that the teacher's inner features lie where its own do."""
 
 
+def _worsened(shot: Shot, random: np.random.Generator) -> Shot:
+    way = random.random()
+    if way < _PLAIN_FAULTS:
+        return shot.showing(degrade(shot.image, shot.face, random, random.uniform(0.3, 1)))
+    if way < _PLAIN_FAULTS + _PERTURBED:
+        return perturbed(shot, random)
+    return at_a_door(shot, random, TRAINED, random.choice(list(_KINDS_AT_ONCE), p=list(_KINDS_AT_ONCE.values())))
+
+
 def draw_views(lessons: Lessons, crop: Crop, mix: Mix, random: np.random.Generator) -> Views:
     indices = random.integers(np.where(random.random(mix.size) < mix.real, len(lessons.people), len(lessons)))
 
@@ -44,11 +55,7 @@ def draw_views(lessons: Lessons, crop: Crop, mix: Mix, random: np.random.Generat
         lesson = lessons.shot(index)
         shot = mirrored_shot(lesson) if random.random() < 0.5 else lesson
         poor = random.random() < mix.poor
-        if poor and random.random() < _PLAIN_FAULTS:
-            shot = shot.showing(degrade(shot.image, shot.face, random, random.uniform(0.3, 1)))
-        elif poor:
-            count = random.choice(list(_KINDS_AT_ONCE), p=list(_KINDS_AT_ONCE.values()))
-            shot = at_a_door(shot, random, TRAINED, count)
+        shot = _worsened(shot, random) if poor else shot
         placed = shaken(shot.face, random, _POOR_SHAKE if poor else _CLEAN_SHAKE)
         return crop.cut(shot.image, placed.points), shot.face is lesson.face
 
