@@ -10,7 +10,8 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from edgeverify.base.errors import BundleError  # noqa: E402
 from edgeverify.bundle.networks import LiteNetwork, OnnxNetwork  # noqa: E402
-from edgeverify.face.register import MEAN_FACE  # noqa: E402
+from edgeverify.face.register import MEAN_FACE, Face  # noqa: E402
+from edgeverify_export.data.conditions.shot import Shot  # noqa: E402
 from edgeverify_export.graphs.channels import SFACE_CROP  # noqa: E402
 from edgeverify_export.networks import hub  # noqa: E402
 from edgeverify_export.networks.sface import convert_sface, sface_layers  # noqa: E402
@@ -20,7 +21,10 @@ from edgeverify_export.training.adapter import QuickPrelu, adapted_sface, adapte
 from edgeverify_export.training.exporting import embedder_to_onnx  # noqa: E402
 from edgeverify_export.training.layers import descend  # noqa: E402
 from edgeverify_export.training.lessons import prepare_lessons  # noqa: E402
+from edgeverify_export.training.losses import embedding_loss  # noqa: E402
+from edgeverify_export.training.perturbations import perturbed  # noqa: E402
 from edgeverify_export.training.portraits import neural_locator, npz  # noqa: E402
+from edgeverify_export.training.quantising import quantised  # noqa: E402
 from edgeverify_export.training.student import STUDENT_CROP, Student, StudentCourse  # noqa: E402
 from edgeverify_export.training.targets import unit  # noqa: E402
 from edgeverify_export.training.teacher import Frozen, SFace, as_array  # noqa: E402
@@ -61,6 +65,24 @@ def test_the_exported_student_agrees_with_pytorch_and_fits_its_budget():
     onnx.checker.check_model(model, full_check=True)
     assert len(model) < 3_500_000
     assert str(ROOT).encode() not in model and b"site-packages" not in model
+
+    small = quantised(model, [images])
+    assert cosines(OnnxNetwork(small)(image=images)[0], expected).min() > 0.98
+    assert len(small) < 0.6 * len(model)
+
+
+def test_the_loss_counts_faces_that_are_made_alike():
+    targets, alike = torch.eye(2), torch.tensor([[5.0, 0], [3, 4]])
+    assert embedding_loss(alike, targets, 0).item() == pytest.approx(0.1)
+    assert embedding_loss(alike, targets, 10).item() == pytest.approx(0.1 + 10 * 0.6**2 / 2)
+
+
+def test_a_perturbed_face_is_changed_and_still_there():
+    shot, random = Shot(crops(SFACE_CROP)[0], Face(MEAN_FACE)), np.random.default_rng(0)
+    copies = [perturbed(shot, random) for _ in range(40)]
+    likeness = [np.corrcoef(copy.image.ravel(), shot.image.ravel())[0, 1] for copy in copies]
+    assert all(copy.face is shot.face and copy.image.dtype == np.uint8 for copy in copies)
+    assert max(likeness) < 0.9999 and 0.6 < np.median(likeness) < 0.95
 
 
 def test_the_quick_prelu_has_the_right_gradients():

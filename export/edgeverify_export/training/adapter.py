@@ -16,7 +16,7 @@ from edgeverify_export.graphs.channels import SFACE_CROP
 from edgeverify_export.networks.sface import Layer, convert_sface, sface_layers
 from edgeverify_export.training.layers import adamw
 from edgeverify_export.training.lessons import Lessons
-from edgeverify_export.training.losses import output_loss, similarity_loss
+from edgeverify_export.training.losses import SIMILARITY_WEIGHT, embedding_loss
 from edgeverify_export.training.portraits import npz
 from edgeverify_export.training.teacher import Frozen, SFace, as_array
 from edgeverify_export.training.views import Mix, draw_views
@@ -78,7 +78,7 @@ def adapter_file(network: SFace) -> bytes:
 class AdapterCourse:
     lessons: Lessons
     original: bytes
-    similarities: float = 10.0
+    similarities: float = SIMILARITY_WEIGHT
     """The weight of that loss, beside 1 for the output."""
 
     file, crop = "sface-adapter.npz", SFACE_CROP
@@ -96,7 +96,7 @@ class AdapterCourse:
     def loss(self, network: SFace, random: np.random.Generator) -> torch.Tensor:
         views = draw_views(self.lessons, self.crop, _MIX, random)
         embeddings, targets = network(views.images), torch.from_numpy(self.lessons.targets[views.indices])
-        return output_loss(embeddings, targets) + self.similarities * similarity_loss(embeddings, targets)
+        return embedding_loss(embeddings, targets, self.similarities)
 
     def export(self, network: SFace) -> bytes:
         return adapter_file(network)

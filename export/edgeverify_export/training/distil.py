@@ -10,6 +10,7 @@ import cv2
 import torch
 
 from edgeverify.base.arrays import Network
+from edgeverify.base.disk import write_atomically
 from edgeverify.base.errors import EdgeVerifyError, explain
 from edgeverify.bundle.archive import classic_bundle
 from edgeverify.bundle.networks import LiteNetwork, OnnxNetwork
@@ -20,7 +21,9 @@ from edgeverify_export.networks.sface import convert_sface, sface_layers
 from edgeverify_export.training.adapter import AdapterCourse
 from edgeverify_export.training.exam import Exam, set_exam
 from edgeverify_export.training.lessons import CHUNK, prepare_lessons
+from edgeverify_export.training.losses import SIMILARITY_WEIGHT
 from edgeverify_export.training.portraits import neural_locator
+from edgeverify_export.training.quantising import quantised
 from edgeverify_export.training.runs import Run, write_table
 from edgeverify_export.training.student import StudentCourse
 from edgeverify_export.training.teacher import Frozen, SFace
@@ -47,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--every", type=count, default=1000, help="steps between measurements")
     add("--invented", type=int, default=INVENTED, help="the student's invented faces; more may be added on resuming")
     add("--features", type=float, default=StudentCourse.features, help="the weight of the student's inner features")
-    add("--similarities", type=float, default=StudentCourse.similarities, help="the weight of those between faces")
+    add("--similarities", type=float, default=SIMILARITY_WEIGHT, help="the weight of the similarities between faces")
     return parser
 
 
@@ -57,6 +60,12 @@ def _write_baselines(path: Path, exam: Exam, original: bytes) -> None:
         "sface": (LiteNetwork(convert_sface(original)), SFACE_CROP),
     }
     write_table(path, [{"network": name, **exam.marks(*each)} for name, each in networks.items()])
+
+
+def _write_int8(folder: Path, course: StudentCourse, exam: Exam) -> None:
+    model = quantised((folder / course.file).read_bytes(), (batch.numpy() for batch in course.typical_batches()))
+    write_atomically(folder / "student-int8.onnx", model)
+    write_table(folder / "int8.csv", [exam.marks(course.load(model), course.crop)])
 
 
 def distil(options: argparse.Namespace) -> None:
@@ -79,6 +88,10 @@ def distil(options: argparse.Namespace) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     run.train(options.steps or STEPS[options.network], options.every, stop.is_set)
+    if not run.step:
+        return
+    if isinstance(course, StudentCourse):
+        _write_int8(folder, course, exam)
     print(f"{folder / course.file} is from step {run.step}; {folder / 'curve.csv'} has its error rates")
 
 

@@ -1,15 +1,17 @@
-"""How far a batch of embeddings, (faces, values), is from the teacher's unit ones."""
+"""How far a batch of embeddings is from the teacher's."""
 
 import torch
 from torch import nn
 
-
-def output_loss(embeddings: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    return 1 - nn.functional.cosine_similarity(embeddings.float(), targets).mean()
+SIMILARITY_WEIGHT = 10.0
 
 
-def similarity_loss(embeddings: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    """Each pair of faces should be as alike as the teacher finds them, and no more for being poor in the same way."""
+def embedding_loss(embeddings: torch.Tensor, targets: torch.Tensor, similarities: float) -> torch.Tensor:
+    """The cosine distance of (faces, values) to unit targets, plus this weight of the error in their similarities.
+
+    Each pair of faces should be as alike as the teacher finds them, and no more for being poor in the same way.
+    """
     with torch.autocast("cpu", enabled=False):
         units = nn.functional.normalize(embeddings.float())
-        return nn.functional.mse_loss(units @ units.T, targets @ targets.T)
+        distance = 1 - (units * targets).sum(1).mean()
+        return distance + similarities * nn.functional.mse_loss(units @ units.T, targets @ targets.T)

@@ -15,7 +15,7 @@ from edgeverify_export.graphs.channels import EMBEDDING_SIZE
 from edgeverify_export.training.exporting import embedder_to_onnx
 from edgeverify_export.training.layers import Conv, adamw
 from edgeverify_export.training.lessons import TAPS, Lessons
-from edgeverify_export.training.losses import output_loss, similarity_loss
+from edgeverify_export.training.losses import SIMILARITY_WEIGHT, embedding_loss
 from edgeverify_export.training.muon import Muon
 from edgeverify_export.training.targets import centred
 from edgeverify_export.training.views import Mix, Views, draw_views
@@ -28,7 +28,7 @@ _WIDTHS = {"middle": 96, "last": 192}
 """Channels, at the places where the teacher is tapped."""
 _MIX = Mix(size=128, real=0.25, poor=0.5)
 _RATE = 5e-3
-_SETTLING_BATCHES = 12
+_TYPICAL_BATCHES = 12
 
 
 class Block(nn.Sequential):
@@ -75,7 +75,7 @@ class Student(nn.Module):
 class StudentCourse:
     lessons: Lessons
     features: float = 1.0
-    similarities: float = 10.0
+    similarities: float = SIMILARITY_WEIGHT
     """The weights of these two losses, beside 1 for the output."""
 
     file, crop = "student.onnx", STUDENT_CROP
@@ -100,8 +100,7 @@ class StudentCourse:
     def loss(self, network: Student, random: np.random.Generator) -> torch.Tensor:
         views = draw_views(self.lessons, self.crop, _MIX, random)
         *features, embeddings = network.stages(views.images)
-        targets = self._targets[views.indices]
-        loss = output_loss(embeddings, targets) + self.similarities * similarity_loss(embeddings, targets)
+        loss = embedding_loss(embeddings, self._targets[views.indices], self.similarities)
         if self.features and views.in_place.any():
             for (name, hint), own in zip(network.hints.items(), features, strict=True):
                 loss = loss + self.features / len(TAPS) * self._feature_loss(name, hint(own), views)
@@ -112,10 +111,12 @@ class StudentCourse:
         wanted = self.lessons.features(tap, views.indices[views.in_place])[:, :, margin:, margin:-margin]
         return nn.functional.mse_loss(guesses[views.in_place].float(), torch.from_numpy(wanted))
 
-    def export(self, network: Student) -> bytes:
+    def typical_batches(self) -> Iterator[torch.Tensor]:
         random = np.random.default_rng(0)
-        batches = (draw_views(self.lessons, self.crop, _MIX, random).images for _ in range(_SETTLING_BATCHES))
-        torch.optim.swa_utils.update_bn(batches, network)  # Averaged weights have no batch statistics of their own.
+        return (draw_views(self.lessons, self.crop, _MIX, random).images for _ in range(_TYPICAL_BATCHES))
+
+    def export(self, network: Student) -> bytes:
+        torch.optim.swa_utils.update_bn(self.typical_batches(), network)  # Averaged weights have no statistics yet.
         del network.hints
         return embedder_to_onnx(network, self.crop)
 
