@@ -40,7 +40,7 @@ class Toy:
 
 
 def start(folder, **options):
-    return Run(Toy(**options), folder, lambda exported: {"bytes": len(exported)})
+    return Run(Toy(**options), folder, lambda exported: {"bytes": np.float64(len(exported))})
 
 
 def curve(folder, column):

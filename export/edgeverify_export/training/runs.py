@@ -108,7 +108,9 @@ class Run:
         exported = self._course.export(copy.deepcopy(self._averaged))
         write_atomically(self._folder / self._course.file, exported)
         progress = {"step": self.step, "cpu_minutes": self._seconds / 60, "loss": float(np.mean(self._losses))}
-        self._curve.append({name: round(value, 5) for name, value in (progress | self._measure(exported)).items()})
+        # As Python's own numbers: a checkpoint that held NumPy's could not be loaded safely.
+        row = {name: np.asarray(value).item() for name, value in (progress | self._measure(exported)).items()}
+        self._curve.append({name: round(value, 5) for name, value in row.items()})
         self._losses = []
         write_table(self._folder / "curve.csv", self._curve)
         self._save()
