@@ -24,10 +24,10 @@ def ages(dating, arrivals):
     return [arrival.arrived - dating.earliest(arrival) for arrival in arrivals]
 
 
-def stamped(frames):
+def stamped(frames, connected=100):
     """The age given to each frame, from pairs of its timestamp and its arrival."""
     stamps = iter([stamp for stamp, _ in frames])
-    return ages(ByTimestamp(stamps.__next__), [Arrival(at, at, waited=True) for _, at in frames])
+    return ages(ByTimestamp(stamps.__next__, connected), [Arrival(at, at, waited=True) for _, at in frames])
 
 
 def test_a_timed_stream_is_doubted_until_what_piled_up_as_it_opened_has_been_read():
@@ -40,10 +40,30 @@ def test_a_timed_stream_that_is_read_too_slowly_from_the_start_is_never_trusted(
     assert min(stamped([(n / 10, 103 + n / 8) for n in range(100)])) == np.inf
 
 
+def test_a_delay_that_only_passes_through_its_first_value_on_the_way_down_is_not_steady():
+    """The reader is slow at first, and then catches up. It is as far behind as it began long before it is done."""
+    delays = np.r_[np.linspace(3, 5, 10), np.linspace(5, 0.2, 97)]
+    assert min(stamped([(n / 10, 100 + n / 10 + delay) for n, delay in enumerate(delays)])) == np.inf
+
+
+def test_a_backlog_that_held_steady_for_a_while_is_doubted_again_once_it_shrinks():
+    delays = [3] * 15 + [2.5] * 25 + [2.2, 1.9]
+    found = stamped([(n, 100 + n + delay) for n, delay in zip(np.arange(42) / 3, delays, strict=True)])
+    assert min(found[:6]) == np.inf and found[-3] < 0.1 and found[-2:] == [np.inf] * 2
+
+
+def test_a_camera_whose_frames_come_in_jittery_bursts_is_trusted():
+    chance, frames = np.random.default_rng(0), np.arange(120)
+    arrivals = 100.2 + (frames // 4 * 4 + 3) / 30 + np.repeat(chance.exponential(0.03, 30).clip(0, 0.12), 4)
+    dating = ByTimestamp(iter(frames / 30).__next__, connected=100)
+    found = ages(dating, [Arrival(at, at, waited=n % 4 == 0) for n, at in enumerate(arrivals)])
+    assert max(found[60:]) < 0.25
+
+
 def test_growing_lag_is_measured_but_a_cameras_slow_clock_is_not_taken_for_it():
     live = [(n / 10, n / 10) for n in range(20)]
-    assert stamped(live + [(2 + n / 10, 2 + n / 5) for n in range(21)])[-1] == pytest.approx(2, abs=0.01)
-    assert stamped(live + [(n * (1 - 1e-4), n) for n in range(2, 86_400, 10)])[-1] < 0.01
+    assert stamped(live + [(2 + n / 10, 2 + n / 5) for n in range(21)], 0)[-1] == pytest.approx(2, abs=0.01)
+    assert stamped(live + [(n * (1 - 1e-4), n) for n in range(2, 86_400, 10)], 0)[-1] < 0.01
 
 
 def test_an_untimed_frame_is_as_old_as_the_last_wait_or_as_the_queue_is_deep():
@@ -126,7 +146,7 @@ def test_a_service_that_cannot_keep_up_does_not_open_after_the_owner_has_left(se
             time.sleep(6)
         with throttled(door.process.pid, running=0.02, stopped=0.15):
             camera.show(*grainy(wall()))
-            time.sleep(0.5)
+            time.sleep(1.5)
             assert door.ask("open", name="ana")["outcome"] != "accept"
         camera.show(*grainy(OWNER))
         assert "1" not in pin()

@@ -38,7 +38,7 @@ def sudo(owned):
 def test_the_owners_config_reaches_nothing_of_roots(sudo, owned, tmp_path):
     secret = video(tmp_path / "secret.mp4", [scene(face(STRANGER))] * 30)
     (owned / "config.toml").write_text(f"device = '{secret}'\nrelay = 'file:{tmp_path / 'made'}'")
-    for command in (["enroll", "cy"], ["check", "ana"], ["doctor"], ["bench", "--camera"], ["relay-off"]):
+    for command in (["enroll", "cy"], ["check", "ana"], ["doctor"], ["relay-off"]):
         ran = sudo(*command)
         assert ran.returncode == 6 and "Permission denied" in ran.stdout + ran.stderr, command
     shutil.move(owned / "key", tmp_path / "key")

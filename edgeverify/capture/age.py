@@ -17,8 +17,12 @@ MAX_AGE = 1.0
 """Seconds. No older frame is ever used."""
 _LEAST_WAIT, _LEAST_WAIT_SHARE = 0.002, 0.1
 """A read has waited if it was idle for this many seconds, and for this share of its time."""
-_STEADY_FOR, _JITTER = 0.5, 0.03
-"""A stream is being read as it comes once its delay has stayed this long within this much of its least."""
+_JITTER, _LONGEST_GAP = 0.03, 0.75
+"""A stream's delay is steady while it keeps coming back to within the first of its least, at gaps under the second."""
+_SHORTEST_TRIAL, _LONGEST_TRIAL = 0.5, 2.0
+"""Seconds for which it must be steady: as long as the backlog that may be hiding in it, within these."""
+_SURPRISE = 0.25
+"""A frame that comes this much sooner than any before shows that the stream had not been caught up with after all."""
 _DRIFT = 2e-4
 """How much slower than ours a camera's clock may run."""
 
@@ -74,23 +78,36 @@ class ByQueue:
 class ByTimestamp:
     """For frames that carry the camera's own time: the one that came soonest after it sets the clock for all."""
 
-    def __init__(self, timestamp: Callable[[], float]) -> None:
-        """`timestamp` gives that of the frame last read, in seconds."""
-        self._timestamp = timestamp
-        self._offset = self._anchor = self._improved_at = self._last_arrived = math.inf
+    def __init__(self, timestamp: Callable[[], float], connected: float) -> None:
+        """`timestamp` gives that of the frame last read, in seconds. `connected` is when the stream was asked for."""
+        self._timestamp, self._connected = timestamp, connected
+        self._floor: float | None = None
+        """The offset, from the camera's clock to ours, if its first frame was captured as we connected."""
+        self._offset = self._previous = self._last_arrived = math.inf
+        """The least offset of any frame, and that of the frame before."""
+        self._level = math.inf
+        self._level_since = self._level_seen = -math.inf
         self._known = False
 
     def earliest(self, arrival: Arrival) -> float:
         stamp, now = self._timestamp(), arrival.arrived
+        offset = now - stamp
+        if self._floor is None:
+            self._floor = self._connected - stamp
         self._offset += _DRIFT * max(0.0, now - self._last_arrived)
-        self._last_arrived, offset = now, now - stamp
-        if not self._known:
-            self._learn(offset, now)
+        if offset < self._offset - _SURPRISE:
+            self._known = False
         self._offset = min(self._offset, offset)
+        if not self._known and arrival.waited:  # So nothing was queued behind the frame before.
+            self._known = self._has_caught_up(self._previous, now, doubt=self._offset - self._floor)
+        self._previous, self._last_arrived = offset, now
         return stamp + self._offset if self._known else -math.inf
 
-    def _learn(self, offset: float, now: float) -> None:
-        """Frames pile up while a stream is opened. Until they are all read, the offset keeps falling."""
-        if offset < self._anchor - _JITTER:
-            self._anchor, self._improved_at = offset, now
-        self._known = now - self._improved_at >= _STEADY_FOR and offset <= self._anchor + _JITTER
+    def _has_caught_up(self, offset: float, now: float, doubt: float) -> bool:
+        """Frames pile up while a stream is opened. Until they are all read, the offset keeps changing."""
+        if not offset <= self._offset + _JITTER:
+            return False
+        if offset < self._level - _JITTER or now - self._level_seen > _LONGEST_GAP:
+            self._level, self._level_since = offset, now
+        self._level_seen = now
+        return now - self._level_since >= min(max(doubt, _SHORTEST_TRIAL), _LONGEST_TRIAL)

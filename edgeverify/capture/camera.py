@@ -24,7 +24,7 @@ _ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_
 _REOPEN_AFTER = 0.5
 _BEHIND = 0.25
 """Seconds. A frame older than this that was already waiting has newer ones behind it, and is not worth decoding."""
-_CATCH_UP = 4.0
+_CATCH_UP = 6.0
 """Seconds in which a stream that has just been opened must start to give fresh frames."""
 _RECOVERED_AFTER = 2.5
 """Seconds of fresh frames after which a camera is reported to work again."""

@@ -1,6 +1,7 @@
 """Network cameras, through OpenCV's FFmpeg."""
 
 import io
+import time
 
 import cv2
 import numpy as np
@@ -24,13 +25,14 @@ class Stream(OpenCvDriver):
             cv2.CAP_PROP_READ_TIMEOUT_MSEC,
             int(SILENCE * 1000),
         ]
+        connected = time.monotonic()
         # Each further decoding thread would hold back one more frame.
         super().__init__(without_secrets(url), url, cv2.CAP_FFMPEG, [*limits, cv2.CAP_PROP_N_THREADS, 1])
         capture = self._capture
         if not capture.isOpened():
             raise CameraError(f"{self.name} gives no video; check the address, the password and the network")
         if url.partition(":")[0].lower() in _TIMED:
-            self.dating = ByTimestamp(lambda: capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+            self.dating = ByTimestamp(lambda: capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, connected)
         else:
             self.dating = ByQueue()
         # Each JPEG stands alone. Taken as they come and decoded only when wanted, they never pile up.
