@@ -42,7 +42,7 @@ def test_a_timed_stream_that_is_read_too_slowly_from_the_start_is_never_trusted(
 
 def test_a_delay_that_only_passes_through_its_first_value_on_the_way_down_is_not_steady():
     """The reader is slow at first, and then catches up. It is as far behind as it began long before it is done."""
-    delays = np.r_[np.linspace(3, 5, 10), np.linspace(5, 0.2, 97)]
+    delays = np.r_[np.linspace(3, 5, 10), np.linspace(5, 0.2, 241)]
     assert min(stamped([(n / 10, 100 + n / 10 + delay) for n, delay in enumerate(delays)])) == np.inf
 
 
