@@ -49,14 +49,12 @@ def enroll(
     edgeverify enroll noor --camera --add
     edgeverify enroll --people members/
     """
-    from edgeverify.enrolling.roster import pictures_by_person
-
     if people and (name is not None or camera or device):
         raise UsageError("--people takes its names and pictures from DATA; leave out NAME, PATH and the camera")
     if not people:
         name = options.person_name(os.environ.get("SUDO_USER") or getpass.getuser() if name is None else name)
     files = expand(options.one_source(paths, camera, device))
-    everyone = pictures_by_person(people) if people else {}
+    everyone = _read_roster(people) if people else {}
     reads = itertools.chain(files, *everyone.values())
     settings = options.settings_from(
         home, reads=reads, device=device, rotation=rotation, timeout=timeout, liveness=liveness, models=models
@@ -77,6 +75,12 @@ def enroll(
     say(f"store: {settings.home}")
 
 
+def _read_roster(data: Path) -> dict[str, list[Path]]:
+    from edgeverify.enrolling.roster import pictures_by_person
+
+    return pictures_by_person(data)
+
+
 def _report(enrolment: "EnrolmentResult") -> None:
     for warning in enrolment.warnings:
         note(f"warning: {warning}")
@@ -86,8 +90,9 @@ def _report(enrolment: "EnrolmentResult") -> None:
 def _enrol_everyone(
     verifier: "Verifier", everyone: dict[str, list[Path]], add: bool, replace: bool, force: bool, restore: bool
 ) -> None:
-    if add and replace:
-        raise UsageError("--add and --replace contradict each other; give one")
+    from edgeverify.enrolling.enrolment import refuse_both
+
+    refuse_both(add, replace)  # Once, and not as a failure of each person.
     failed, held = [], {name_key(person.name) for person in verifier.store.people(held=True)}
     for name, pictures in everyone.items():
         if (present := verifier.store.find(name)) and not (add or replace):

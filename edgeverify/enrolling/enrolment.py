@@ -30,6 +30,11 @@ class EnrolmentResult:
     warnings: tuple[str, ...]
 
 
+def refuse_both(add: bool, replace: bool) -> None:
+    if add and replace:
+        raise UsageError("--add and --replace contradict each other; give one")
+
+
 class Enroller:
     def __init__(self, store: Store, installed: InstalledBundle, settings: Settings) -> None:
         self._store, self._installed, self._settings = store, installed, settings
@@ -47,8 +52,7 @@ class Enroller:
         self, name: str, collect: Callable[[Engine], Candidates], *, add: bool, replace: bool, force: bool
     ) -> EnrolmentResult:
         """`collect` takes the pictures, once it is clear that the name can be used."""
-        if add and replace:
-            raise UsageError("--add and --replace contradict each other; give one")
+        refuse_both(add, replace)
         if force and not add:
             raise UsageError("--force only eases the test of --add; give both, or neither")
         name = clean_name(name)

@@ -39,15 +39,14 @@ class Ledger:
     def add(self, records: Iterable[Record]) -> None:
         """Records as they travel. Those that are here already change nothing."""
         for record in records:
-            held = self.concealed(record)
+            stored = self.concealed(record)
             key = None if isinstance(record, Withdrawal) else name_key(record.name)
-            tag = sealed = None
+            tag = stored.card if isinstance(stored, Card | Withdrawal) else None
+            sealed = None
             if isinstance(record, Card | Withdrawal):
-                tag = self.tag(record.card)
                 sealed = self._vault().seal(record.card.encode(), f"card {tag}")
-            self._run(
-                "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", _id(held), key, tag, sealed, as_text(held)
-            )
+            insert = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)"
+            self._run(insert, _id(stored), key, tag, sealed, as_text(stored))
 
     def has(self, record: Record) -> bool:
         """Of a record as it travels."""

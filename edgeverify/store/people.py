@@ -41,6 +41,11 @@ class Person:
     """Equal only for the same samples."""
 
 
+def _template_context(kind: str | None, key: str) -> str:
+    """What a template is sealed to: its bundle's kind, and its person."""
+    return f"template {kind} {key}"
+
+
 class Store:
     def __init__(self, home: Path, key_file: Path | None = None) -> None:
         self.home, self.key_file = home, key_file or home / "key"
@@ -128,14 +133,11 @@ class Store:
 
         Each is sealed to its bundle's kind, so no other bundle can score it.
         """
-        select, kind, run = (
-            "SELECT key, name, template FROM people WHERE NOT held",
-            self.template_kind(),
-            self.database.run,
-        )
+        select, run = "SELECT key, name, template FROM people WHERE NOT held", self.database.run
+        kind = self.template_kind()
         templates = {}
         for key, member, sealed in run(select) if name is None else run(f"{select} AND key = ?", name_key(name)):
-            if template := self.vault().open(sealed, f"template {kind} {key}"):
+            if template := self.vault().open(sealed, _template_context(kind, key)):
                 templates[member] = template
             elif not lenient:
                 raise self._damaged(member)
@@ -144,19 +146,19 @@ class Store:
     def template_under(self, name: str) -> bytes:
         """Of whoever has this name, even if they are held."""
         sealed = self.database.one("SELECT template FROM people WHERE key = ?", name_key(name))
-        if template := self.vault().open(sealed, f"template {self.template_kind()} {name_key(name)}"):
+        if template := self.vault().open(sealed, _template_context(self.template_kind(), name_key(name))):
             return template
         raise self._damaged(name)
 
     def set_template(self, name: str, template: bytes) -> None:
-        sealed = self.vault().seal(template, f"template {self.template_kind()} {name_key(name)}")
+        sealed = self.vault().seal(template, _template_context(self.template_kind(), name_key(name)))
         self.database.run("UPDATE people SET template = ? WHERE key = ?", sealed, name_key(name))
 
     def samples(self, name: str, wanted: Iterable[str] | None = None) -> list[bytes]:
         """Those with these digests; by default, those that the template is made of."""
-        held = {digest(sample): sample for sample in self._all_samples(name).values() if sample}
+        by_digest = {digest(sample): sample for sample in self._all_samples(name).values() if sample}
         try:
-            return [held[each] for each in (samples_in(self.dossier(name).in_use) if wanted is None else wanted)]
+            return [by_digest[each] for each in (samples_in(self.dossier(name).in_use) if wanted is None else wanted)]
         except KeyError:
             raise self._damaged(name) from None
 
@@ -184,10 +186,8 @@ class Store:
                 records, change = [*dossier.distinctions(name, new.person), new], "enrolled"
             elif add:
                 place = len(samples_in(dossier.in_use))
-                records, change = (
-                    [replace(dossier.in_use[0], place=place, samples=digests, date=new.date)],
-                    "samples added",
-                )
+                records = [replace(dossier.in_use[0], place=place, samples=digests, date=new.date)]
+                change = "samples added"
             else:
                 generation = 1 + max(each.generation for each in dossier.enrolments)
                 records = [Replacement(name=name, series=each.series) for each in dossier.enrolments]
