@@ -41,7 +41,7 @@ class Verifier:
         self.lockouts = Lockouts(self.settings.home)
         installed = InstalledBundle(self.store, self.settings.threads)
         self.galleries = Galleries(self.store, installed)
-        self.enroller = Enroller(self.store, installed, self.settings)
+        self.enroller = Enroller(self.store, installed, self.settings, lambda name: self.galleries.claimed(name).scores)
         self.checker = Checker(self.store, self.galleries, self.lockouts)
 
     def enroll(

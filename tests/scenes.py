@@ -43,6 +43,13 @@ def scene(picture, scale=2.0, at=(320, 240), background=None):
     return cv2.warpAffine(picture, matrix, canvas.shape[1::-1], canvas, cv2.INTER_CUBIC, cv2.BORDER_TRANSPARENT)
 
 
+def backlit(image, face, gain, size=0.75):
+    """The head, `size` face widths from its middle, with this share of its levels, before a white sky."""
+    rows, columns = np.ogrid[: image.shape[0], : image.shape[1]]
+    head = np.hypot(columns - face.centre.real, (rows - face.centre.imag) / 1.3) < size * face.width
+    return np.where(head[..., None], image * gain + 12, 255).astype(np.uint8)
+
+
 def turned(picture, amount):
     """As if the head were turned: the nearer a part is to the camera, the further it moves sideways."""
     rows, columns = np.mgrid[: picture.shape[0], : picture.shape[1]].astype(np.float32)

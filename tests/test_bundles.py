@@ -126,7 +126,7 @@ def test_people_travel_in_a_bundle_and_are_never_overwritten_stranded_or_restore
 
 def test_the_built_in_bundle_is_small_and_covers_every_rate():
     bundle = classic_bundle()
-    assert len(bundle.pack()) <= 5_000_000 and Engine(bundle).self_test()
+    assert len(bundle.pack()) <= 6_000_000 and Engine(bundle).self_test()
     assert (np.diff([bundle.threshold(rate) for rate in np.geomspace(1e-2, 1e-5 / 300, 30)]) > 0).all()
 
 

@@ -13,6 +13,7 @@ from typer.main import get_command
 from edgeverify import Match, Verifier
 from edgeverify.base.errors import InputError, UsageError
 from edgeverify.base.settings import PARSERS, Settings
+from edgeverify.bundle.engine import as_probes
 from edgeverify.cli import app
 from scenes import (
     ANA,
@@ -113,8 +114,8 @@ def test_no_stranger_is_added_to_a_member(verifier):
 
 
 def test_a_change_of_looks_is_added_only_on_purpose(cli, home, tmp_path):
-    changed = face(ANA, 6).copy()
-    changed[70:] //= 4
+    changed = face(ANA, 7).copy()
+    changed[70:] //= 3
     beard = save(tmp_path / "beard.png", cv2.GaussianBlur(changed, (0, 0), 2))
     assert cli("check", "ana", beard).code == 1 and cli("enroll", "ana", beard, "--add").refused(6, "--force")
     assert "6 samples" in cli("enroll", "ana", beard, "--add", "--force").out
@@ -232,10 +233,10 @@ def test_the_python_api(home):
 def test_nan_never_passes(verifier):
     assert not Match(score=float("nan"), threshold=0).accepted
     gallery = verifier.galleries.claimed("ana")
-    features, quality = gallery.templates[:, :-6].copy(), np.zeros((1, 4), np.float32)
-    assert gallery.engine.score(features, quality, gallery.templates) > gallery.threshold(1e-4)
+    features, quality = as_probes(gallery.templates[[gallery.first]])
+    assert gallery.scores(features, quality) > gallery.threshold(1e-4)
     features[0, 0] = np.nan
-    assert gallery.engine.score(features, quality, gallery.templates) == -np.inf
+    assert gallery.scores(features, quality) == -np.inf
 
 
 def test_the_demo(cli, tmp_path):

@@ -106,6 +106,6 @@ def test_a_door_applies_only_the_kinds_given_in_the_order_of_their_stages(monkey
     for _ in range(100):
         applied.append([])
         at_a_door(plain(), random, TRAINED, 3)
-    assert {name for names in applied for name in names} == KINDS.keys() - HELD_OUT
+    assert {name for names in applied for name in names} == KINDS.keys() - {*HELD_OUT, "squeeze"}
     assert all(names == sorted(names, key=list(KINDS).index) for names in applied)
     assert max(map(len, applied)) == 3

@@ -11,8 +11,9 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 from edgeverify.base.errors import BundleError  # noqa: E402
 from edgeverify.bundle.networks import LiteNetwork, OnnxNetwork  # noqa: E402
 from edgeverify.face.register import MEAN_FACE, Face  # noqa: E402
+from edgeverify_export.data.conditions.perturbations import perturbed  # noqa: E402
 from edgeverify_export.data.conditions.shot import Shot  # noqa: E402
-from edgeverify_export.graphs.channels import SFACE_CROP  # noqa: E402
+from edgeverify_export.graphs.channels import LEARNED_CROP, SFACE_CROP  # noqa: E402
 from edgeverify_export.networks import hub  # noqa: E402
 from edgeverify_export.networks.sface import convert_sface, sface_layers  # noqa: E402
 from edgeverify_export.training import lessons as lessons_module  # noqa: E402
@@ -22,10 +23,9 @@ from edgeverify_export.training.exporting import embedder_to_onnx  # noqa: E402
 from edgeverify_export.training.layers import descend  # noqa: E402
 from edgeverify_export.training.lessons import prepare_lessons  # noqa: E402
 from edgeverify_export.training.losses import embedding_loss  # noqa: E402
-from edgeverify_export.training.perturbations import perturbed  # noqa: E402
 from edgeverify_export.training.portraits import neural_locator, npz  # noqa: E402
 from edgeverify_export.training.quantising import quantised  # noqa: E402
-from edgeverify_export.training.student import STUDENT_CROP, Student, StudentCourse  # noqa: E402
+from edgeverify_export.training.student import Student, StudentCourse  # noqa: E402
 from edgeverify_export.training.targets import unit  # noqa: E402
 from edgeverify_export.training.teacher import Frozen, SFace, as_array  # noqa: E402
 from scenes import ANA, BEN, INTACT, MODELS, ROOT, face, needs_shared, orl  # noqa: E402
@@ -54,9 +54,9 @@ def cosines(first, second):
 
 
 def test_the_exported_student_agrees_with_pytorch_and_fits_its_budget():
-    network, images = Student(), crops(STUDENT_CROP)
+    network, images = Student(), crops(LEARNED_CROP)
     torch.optim.swa_utils.update_bn([torch.from_numpy(images)], network)
-    model = embedder_to_onnx(network, STUDENT_CROP)
+    model = embedder_to_onnx(network, LEARNED_CROP)
     expected = as_array(network(torch.from_numpy(images)))
     for count in (1, 3):
         (found,) = OnnxNetwork(model)(image=images[:count])

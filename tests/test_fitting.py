@@ -33,7 +33,8 @@ def embeddings(seed, people, samples):
     values = random.normal(size=(people, 256))[owners] + random.normal(size=(len(owners), 256)) * np.tile((0.6, 2), 128)
     values = (values * np.tile(0.93 ** np.arange(128), 2)).astype(np.float32)[:, None]
     sources = {"sface": values[..., :128], "learned": values[..., 128:]}
-    return Chunk(found=np.ones(len(owners), bool), quality=np.zeros(0), sources=sources), owners
+    everyone = np.ones(len(owners), bool)
+    return Chunk(found=everyone, enrollable=everyone, quality=np.zeros(0), sources=sources), owners
 
 
 def project(spaces, chunk):

@@ -18,6 +18,7 @@ from edgeverify.testing.stream import MjpegCamera
 from edgeverify_export.bundling.shipped import shipped_bundle
 from edgeverify_export.networks import hub
 from edgeverify_export.networks.minifasnet import MINIFASNET, convert_minifasnet
+from edgeverify_export.networks.sface import convert_sface
 from scenes import ANA, FACES, MODELS, SHARED, face, needs_shared, orl
 
 pytestmark = needs_shared
@@ -77,8 +78,10 @@ def test_twins_get_a_warning(empty_home):
 def test_the_converted_sface_agrees_with_opencv():
     crop = Crop(112, 112, MEAN_FACE).cut(cv2.multiply(face(ANA), (0.6, 0.8, 1.0, 0)), MEAN_FACE - (10, 0))
     theirs = cv2.FaceRecognizerSF.create(peer_models(MODELS)[1], "").feature(crop)[0]
-    ours = LiteNetwork(shipped_bundle("neural", MODELS).members["sface.tflite"])(image=crop[None])[0][0]
-    assert ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs) > 0.998
+    networks = convert_sface(hub.fetch(hub.SFACE, MODELS)), shipped_bundle("neural", MODELS).members["sface.tflite"]
+    plain, adapted = (LiteNetwork(network)(image=crop[None])[0][0] for network in networks)
+    cosines = [ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs) for ours in (plain, adapted)]
+    assert cosines[0] > 0.998 > cosines[1] > 0.8
 
 
 def test_the_converted_minifasnet_agrees_with_ncnn():

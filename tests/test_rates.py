@@ -79,18 +79,27 @@ def test_a_site_tightens_freely_and_loosens_only_with_proof():
     assert 0.99 < loosened[RATES == 1e-2] < 1
 
 
-def test_the_normaliser_learns_that_two_dim_faces_look_alike():
+def test_the_normaliser_learns_that_two_blurred_faces_look_alike():
     random = np.random.default_rng(0)
     quality, conditions = -random.random((50_000, 4)), -random.random((50_000, 5))
-    impostor = random.normal(3 + quality[:, 1] * conditions[:, 1], np.exp(-0.5 * quality[:, 0]))
+    impostor = random.normal(3 + quality[:, 1] * conditions[:, 1], np.exp(-0.5 * quality[:, 2]))
     normaliser = fit_normaliser(500, impostor, quality, conditions, np.zeros(50_000))
     assert normaliser.centre[2, 2] == pytest.approx(1, abs=0.4)
-    assert normaliser.spread[1, 0] == pytest.approx(-0.5, abs=0.15)
+    assert normaliser.spread[3, 0] == pytest.approx(-0.5, abs=0.15)
 
 
 def test_the_normaliser_does_not_take_a_difference_between_sites_for_one_of_quality():
     random, sites = np.random.default_rng(0), np.arange(50_000) % 2
     quality, conditions = random.normal(0, 0.1, (50_000, 4)), random.normal(0, 0.1, (50_000, 5))
-    quality[:, 0] -= sites
+    quality[:, 2] -= sites
     normaliser = fit_normaliser(500, random.normal(-sites), quality, conditions, sites)
-    assert normaliser.centre[1, 0] == pytest.approx(0, abs=0.15)
+    assert normaliser.centre[3, 0] == pytest.approx(0, abs=0.15)
+
+
+def test_how_dark_a_face_is_moves_no_threshold():
+    random = np.random.default_rng(0)
+    quality, conditions = -random.random((20_000, 4)), -random.random((20_000, 5))
+    normaliser = fit_normaliser(
+        500, random.normal(quality[:, 0] + conditions[:, 0]), quality, conditions, np.zeros(20_000)
+    )
+    assert not any(form[1].any() or form[:, 1].any() for form in (normaliser.centre, normaliser.spread))

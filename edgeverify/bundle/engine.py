@@ -14,7 +14,7 @@ from edgeverify.bundle.manifest import PASSIVE, REFERENCE
 from edgeverify.bundle.networks import load_network
 from edgeverify.bundle.passive import PassiveJudge
 from edgeverify.face.locate import REFINER_CROP, Locator
-from edgeverify.face.quality import measure_quality
+from edgeverify.face.quality import QUALITY_FACTORS, measure_quality
 from edgeverify.face.register import MEAN_FACE, Crop, Face, with_shifted_eyes
 from edgeverify.face.sample import Sample
 
@@ -26,6 +26,12 @@ def stack_templates(templates: Collection[bytes]) -> Array:
     """(people, values), from templates as a store or a bundle keeps them."""
     values = np.frombuffer(b"".join(templates), "<f4")
     return values.reshape(len(templates), -1) if templates else values
+
+
+def as_probes(templates: Array) -> tuple[Array, Array]:
+    """Their features and quality. A template is its samples' means of those, then two values of the bundle's own."""
+    features, quality = np.split(templates[:, :-2], [-len(QUALITY_FACTORS)], axis=1)
+    return np.ascontiguousarray(features), np.ascontiguousarray(quality)
 
 
 def _require_close(step: str, output: Array, reference: list[float]) -> None:

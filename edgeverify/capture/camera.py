@@ -5,8 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 import cv2
 
@@ -14,6 +15,7 @@ from edgeverify.base.arrays import Image
 from edgeverify.base.errors import CameraError, EdgeVerifyError
 from edgeverify.base.names import without_secrets
 from edgeverify.capture.age import MAX_AGE, Arrival, ByQueue, Dating, timed
+from edgeverify.capture.exposure import Exposure
 from edgeverify.capture.frames import Frame
 from edgeverify.capture.ribbon import Ribbon, has_ribbon_program
 from edgeverify.capture.stream import Stream
@@ -40,6 +42,12 @@ class Driver(Protocol):
         """The frame last grabbed; None if it is corrupt."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Adjustable(Protocol):
+    def expose(self, step: int) -> None:
+        """Raise the exposure this many steps above the camera's own choice."""
 
 
 def find_camera() -> str:
@@ -96,6 +104,7 @@ class Camera:
         self._driver: Driver | None = None
         self._latest: Frame | None = None
         self._readers, self._finished = 0, False
+        self._exposure = Exposure()
         self._thread = threading.Thread(target=self._run, name="camera", daemon=True)
         self._thread.start()
 
@@ -164,6 +173,7 @@ class Camera:
             while not self._readers and not self._closed.wait(0.005):
                 pass
         first_frame = first_fresh = math.inf
+        adjustable = driver if isinstance(driver, Adjustable) else None
         while not self._closed.is_set() and (arrival := timed(driver.grab)):
             captured, now = driver.dating.earliest(arrival), arrival.arrived
             first_frame = min(first_frame, now)
@@ -177,7 +187,9 @@ class Camera:
                 self._on_state(None)
             backlog = isinstance(driver.dating, ByQueue) and isinstance(driver, Stream) and not arrival.waited
             if self._readers and not (backlog and now - captured > _BEHIND):
-                self._publish(driver.retrieve(), captured)
+                self._publish(driver.retrieve(), captured, metered=adjustable is not None)
+            if adjustable:
+                adjustable.expose(self._exposure.step(now))
 
     def _lagging(self, arrival: Arrival) -> CameraError:
         if arrival.waited and (pause := arrival.arrived - arrival.asked) > MAX_AGE / 2:
@@ -190,11 +202,11 @@ class Camera:
             "sub-stream or a smaller picture, and check the network"
         )
 
-    def _publish(self, image: Image | None, captured: float) -> None:
+    def _publish(self, image: Image | None, captured: float, *, metered: bool) -> None:
         if image is not None:
             image = image if self._rotation is None else cv2.rotate(image, self._rotation)
             with self._changed:
-                self._latest = Frame(image, captured)
+                self._latest = Frame(image, captured, partial(self._exposure.meter, captured) if metered else None)
                 self._changed.notify_all()
 
     def close(self) -> None:

@@ -16,6 +16,8 @@ from edgeverify.capture.video import SILENCE
 PROGRAM = "rpicam-vid"
 WIDTH, HEIGHT = 640, 480  # A width that is a multiple of 128 leaves the rows unpadded.
 _FIRST_FRAME = 8.0
+_STOPS = 1.5
+"""For each step of exposure."""
 _BUFFERS = 7
 """`rpicam-vid` has six for video; one more can be on its way through the pipe."""
 
@@ -26,16 +28,20 @@ def has_ribbon_program() -> bool:
 
 class Ribbon:
     def __init__(self) -> None:
+        self._planes = bytearray(WIDTH * HEIGHT * 3 // 2)
+        self._start(step=0)
+
+    def _start(self, step: int) -> None:
         size = ["--width", str(WIDTH), "--height", str(HEIGHT), "--framerate", "30"]
-        command = [PROGRAM, "-n", "-t", "0", "--codec", "yuv420", *size, "--flush", "-o", "-"]
+        exposure = ["--ev", f"{step * _STOPS:g}"]
+        command = [PROGRAM, "-n", "-t", "0", "--codec", "yuv420", *size, *exposure, "--flush", "-o", "-"]
         try:
             self._child = subprocess.Popen(
                 command, bufsize=0, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
             )
         except OSError as error:
             raise CameraError(f"{PROGRAM} can't be started: {error.strerror}; install rpicam-apps-lite") from error
-        self._planes = bytearray(WIDTH * HEIGHT * 3 // 2)
-        self._patience = _FIRST_FRAME
+        self._step, self._patience = step, _FIRST_FRAME
         self.dating: Dating = ByQueue(depth=_BUFFERS)
 
     def grab(self) -> bool:
@@ -59,6 +65,11 @@ class Ribbon:
         luma, chroma = planes[: WIDTH * HEIGHT].reshape(HEIGHT, WIDTH), planes[WIDTH * HEIGHT :]
         blue, red = (cv2.resize(plane, (WIDTH, HEIGHT)) for plane in chroma.reshape(2, HEIGHT // 2, WIDTH // 2))
         return cv2.cvtColor(cv2.merge([luma, red, blue]), cv2.COLOR_YCrCb2BGR)
+
+    def expose(self, step: int) -> None:
+        if step != self._step:  # It takes its settings only as it starts.
+            self.close()
+            self._start(step)
 
     def interrupt(self) -> None:
         self._child.kill()

@@ -2,18 +2,22 @@
 
 import errno
 import fcntl
+import math
 import os
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 
 from edgeverify.base.errors import CameraError
 from edgeverify.capture.age import ByQueue
+from edgeverify.capture.exposure import STEPS
 from edgeverify.capture.video import SILENCE, OpenCvDriver
 
 # From linux/videodev2.h.
 _QUERY_CAPABILITIES, _REQUEST_BUFFERS = 0x80685600, 0xC0145608
+_QUERY_CONTROL, _BACKLIGHT_COMPENSATION = 0xC0445624, 0x0098091C
 _CAPTURES, _MEDIA_CONTROLLED = 0x1, 0x20000000
 _BUFFERS = 4
 """OpenCV asks V4L2 for this many."""
@@ -50,6 +54,14 @@ def _diagnose(path: Path) -> None:
         raise CameraError(f"{path} can't be opened: {error.strerror}; plug it in again") from error
 
 
+def _most_compensation(path: Path) -> int | None:
+    """The highest value of the camera's backlight compensation, if it has that control."""
+    with suppress(OSError), path.open("rb", buffering=0) as device:
+        answer = fcntl.ioctl(device, _QUERY_CONTROL, struct.pack("I64x", _BACKLIGHT_COMPENSATION))
+        return struct.unpack_from("i", answer, 44)[0]
+    return None
+
+
 def find_usb_camera() -> Path | None:
     """The first camera, by a name that survives a reboot where it has one."""
     nodes = [*sorted(Path("/dev/v4l/by-id").glob("*")), *sorted(Path("/dev").glob("video*"))]
@@ -79,3 +91,17 @@ class Usb(OpenCvDriver):
         self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
         self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, 640)
         self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, 480)
+        self._step, self._most = 0, _most_compensation(path)
+        self._usual = None if self._most is None else self._capture.get(cv2.CAP_PROP_BACKLIGHT)
+
+    def expose(self, step: int) -> None:
+        """By backlight compensation, which leaves exposure automatic: a crash can't leave the camera blind."""
+        if step != self._step and self._most is not None and self._usual is not None:
+            self._capture.set(
+                cv2.CAP_PROP_BACKLIGHT, math.ceil(self._usual + (self._most - self._usual) * step / STEPS)
+            )
+        self._step = step
+
+    def close(self) -> None:
+        self.expose(0)  # The camera would keep it for the next program.
+        super().close()

@@ -14,9 +14,9 @@ from edgeverify.checking.looks import LOOKS, POOLED, Look, take_look
 from edgeverify.checking.verdict import Evidence, verdict
 from edgeverify.checking.visitor import Visitor
 from edgeverify.face.advice import Advice, Hint, Prompter
+from edgeverify.face.light import why_no_face
 from edgeverify.face.nearer import someone_is_nearer
 from edgeverify.face.observe import observe_nearest
-from edgeverify.face.quality import why_no_face
 from edgeverify.face.track import Sighting, Tracker
 from edgeverify.liveness.check import Moment, Reading
 from edgeverify.liveness.colour import ColourWatch
@@ -185,7 +185,11 @@ class Attempt:
         self._next_search = frame.time + _IDLE_SEARCH
         if self._gone or not self._visitor.track:
             advice = why_no_face(frame.image)
-            if self._obstacle in (Advice.NO_FACE, Advice.TOO_DARK):  # What was wrong with a face says more.
+            if self._obstacle in (
+                Advice.NO_FACE,
+                Advice.TOO_DARK,
+                Advice.BACKLIT,
+            ):  # What was wrong with a face says more.
                 self._obstacle = advice
             self._prompter.say(advice.hint)
 

@@ -34,7 +34,7 @@ def doctor(
     timeout: options.Timeout = None,
     home: options.Home = None,
 ) -> None:
-    """Check the bundle, store, permissions, camera, light and face size, and say how to fix each fault.
+    """Check the bundle, store, false matches, permissions, camera and light, and say how to fix each fault.
 
     \b
     edgeverify doctor

@@ -16,8 +16,10 @@ from edgeverify.diagnostics.drawing import GREEN, RED, marked, save_picture
 from edgeverify.diagnostics.finding import Finding
 from edgeverify.diagnostics.liveness import examine_passive, examine_turn
 from edgeverify.door.control.client import open_camera
+from edgeverify.enrolling.inspection import flaw_of
 from edgeverify.face.advice import Advice, Hint
-from edgeverify.face.quality import Quality, why_no_face
+from edgeverify.face.light import why_no_face
+from edgeverify.face.observe import Observation
 from edgeverify.face.track import Tracker
 from edgeverify.verifier import Verifier
 
@@ -27,6 +29,7 @@ _LEAST_RATE = 5
 _FIXES = {
     "small": "move the camera nearer to where people stand",
     "dim": "add a lamp near the camera",
+    "lit from behind": "turn the camera from the bright doorway, or add a lamp beside it",
     "washed out": "keep direct sun and lamps off the face",
     "blurred": "clean or focus the lens",
     "turned away": "mount the camera where people look",
@@ -50,7 +53,7 @@ def examine_camera(verifier: Verifier, snapshot: Path, turn: bool, hint: Hint) -
                     break
         image = seen.image if seen else frame.image
         yield _frame_rate(image, (len(times) - 1) / max(times[-1] - times[0], 1e-3))
-        yield (finding := _face(seen.quality) if seen else _no_face(image))
+        yield (finding := _face(seen) if seen else _no_face(image))
         colour = GREEN if finding.level == "ok" else RED
         save_picture(snapshot, marked(image, seen.face if seen else None, finding.text, colour))
         yield Finding("ok", "snapshot", f"saved what the camera sees as {snapshot}")
@@ -69,8 +72,11 @@ def _frame_rate(image: Image, rate: float) -> Finding:
     return Finding("ok", "camera", text)
 
 
-def _face(quality: Quality) -> Finding:
-    text = f"{quality.width:.0f} pixels wide, light {quality.highlights:.0f} of 255"
+def _face(seen: Observation) -> Finding:
+    quality = seen.quality
+    text = f"{quality.width:.0f} pixels wide, with {quality.light.tones:.0f} grey levels to show its features"
+    if flaw := flaw_of(seen.image, seen.face):
+        return Finding("warn", "face", f"{text}; it would not be enrolled, as {flaw.value}")
     if weakness := quality.weakness:
         return Finding("warn", "face", f"{text}, {weakness}; {_FIXES[weakness]}")
     return Finding("ok", "face", text)
@@ -78,5 +84,6 @@ def _face(quality: Quality) -> Finding:
 
 def _no_face(image: Image) -> Finding:
     advice = why_no_face(image)
-    fix = "add a lamp, or uncover the lens" if advice is Advice.TOO_DARK else "stand before the camera; check rotation"
+    fixes = {Advice.TOO_DARK: "add a lamp, or uncover the lens", Advice.BACKLIT: _FIXES["lit from behind"]}
+    fix = fixes.get(advice, "stand before the camera; check rotation")
     return Finding("warn", "face", f"{advice.value}; {fix}")

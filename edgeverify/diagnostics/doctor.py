@@ -9,8 +9,10 @@ from pathlib import Path
 from edgeverify.base.decision import LivenessMode
 from edgeverify.base.errors import EdgeVerifyError, explain
 from edgeverify.base.settings import Settings
+from edgeverify.bundle.archive import SHIPPED
 from edgeverify.bundle.engine import Engine
 from edgeverify.checking.lockout import DOOR
+from edgeverify.diagnostics.audit import audit
 from edgeverify.diagnostics.camera import examine_camera
 from edgeverify.diagnostics.finding import Finding
 from edgeverify.door.control.client import ServiceClient
@@ -24,6 +26,7 @@ def examine(settings: Settings, snapshot: Path, turn: bool, hint: Hint) -> Itera
         checks = {
             "store": _store(verifier),
             "bundle": _bundle(verifier),
+            "strangers": audit(verifier),
             "permissions": _permissions(verifier),
             "door": _door(settings),
             "camera": examine_camera(verifier, snapshot, turn, hint),
@@ -62,6 +65,9 @@ def _bundle(verifier: Verifier) -> Iterator[Finding]:
     Engine(bundle).self_test()
     advice = "; for fewer false rejections, install neural" if bundle.name == "classic" else ""
     yield Finding("ok", "bundle", f"{bundle.name} reproduces its reference outputs{advice}")
+    if "doors" not in bundle.manifest.recipe:
+        fix = f"run: edgeverify bundle install {bundle.name}" if bundle.name in SHIPPED else "export it again"
+        yield Finding("warn", "bundle", f"it was not calibrated for children, or for a lens that all share; {fix}")
 
 
 def _permissions(verifier: Verifier) -> Iterator[Finding]:

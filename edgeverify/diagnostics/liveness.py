@@ -31,13 +31,13 @@ _FIXES = {
 
 
 class _Anyone(Gallery):
-    def score(self, seen: Observation, watch: Stopwatch) -> Array:
+    def score(self, seen: Observation, watch: Stopwatch, stranger: int | None = None) -> Array:
         return np.full(1, np.inf)
 
 
 def anyone(engine: Engine) -> Gallery:
     """A gallery that takes every face for its one member."""
-    return _Anyone(engine, ["anyone"], np.zeros(0))
+    return _Anyone(engine, ["anyone"], np.zeros((1, 0)))
 
 
 def _attempted(frames: Iterable[Frame], engine: Engine, policy: Policy, hint: Hint | None = None) -> Attempt:

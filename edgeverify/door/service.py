@@ -20,6 +20,7 @@ from edgeverify.door.inputs.walkup import Doorway
 from edgeverify.door.jobs import Job, Jobs
 from edgeverify.door.lock import Lock
 from edgeverify.door.outputs.systemd import Supervisor
+from edgeverify.face.track import Tracker
 from edgeverify.verifier import Verifier
 
 _TICK = 0.25
@@ -95,13 +96,23 @@ class DoorService:
         camera = _Watched(self._camera, lambda frame: self._on_frame(job, frame))
         try:
             if job.request.kind == "frames":
-                job.callers[0].send_frames(camera.frames(deadline))
+                job.callers[0].send_frames(self._metered(camera.frames(deadline)))
             else:
                 self._attempt(job, camera, deadline, expired=time.monotonic() - job.asked > timeout + _STALEST)
         finally:
             self._jobs.close_current()
             for caller in job.callers:
                 caller.close()
+
+    def _metered(self, frames: Generator[Frame, None, None]) -> Generator[Frame, None, None]:
+        """For frames that leave this process, where the camera's exposure is out of reach."""
+        tracker = None
+        with closing(frames):
+            for frame in frames:
+                if frame.meter:
+                    tracker = tracker or Tracker(self._verifier.galleries.engine().locator)
+                    tracker.follow(frame)
+                yield frame
 
     def _on_frame(self, job: Job, frame: Frame) -> None:
         self._supervisor.alive()

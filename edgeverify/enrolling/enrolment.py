@@ -13,7 +13,7 @@ from edgeverify.base.settings import DEFAULT_FMR, Settings
 from edgeverify.bundle.engine import Engine, stack_templates
 from edgeverify.enrolling.install import first_bundle, install
 from edgeverify.enrolling.sampling import Candidates
-from edgeverify.enrolling.templates import Known, Prepared, as_bytes, prepare
+from edgeverify.enrolling.templates import Known, Prepared, Scorer, as_bytes, prepare
 from edgeverify.face.sample import Sample
 from edgeverify.store.dossier import MAX_SAMPLES
 from edgeverify.store.installed import InstalledBundle
@@ -36,8 +36,11 @@ def refuse_both(add: bool, replace: bool) -> None:
 
 
 class Enroller:
-    def __init__(self, store: Store, installed: InstalledBundle, settings: Settings) -> None:
-        self._store, self._installed, self._settings = store, installed, settings
+    def __init__(
+        self, store: Store, installed: InstalledBundle, settings: Settings, scorer: Callable[[str], Scorer]
+    ) -> None:
+        """`scorer` gives the one for a member's name."""
+        self._store, self._installed, self._settings, self._scorer = store, installed, settings, scorer
         self._templates: tuple[object, dict[str, bytes]] | None = None
 
     def ensure_bundle(self) -> None:
@@ -71,7 +74,7 @@ class Enroller:
     def _known(self, engine: Engine, name: str, force: bool) -> Known:
         """Whoever is added to a member passes as them from then on, so they must first match as a door would need."""
         strict = engine.bundle.threshold(min(self._settings.fmr, DEFAULT_FMR))
-        return Known(self._store.templates(name)[name], engine.bundle.likeness_threshold if force else strict)
+        return Known(self._scorer(name), engine.bundle.likeness_threshold if force else strict)
 
     def _person_to_change(self, name: str, add: bool, replace: bool) -> Person | None:
         """Whoever has this name already. Raises unless the options say what to do with them."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 
@@ -15,11 +16,13 @@ from edgeverify.capture.files import expand, is_video
 from edgeverify.capture.frames import Frame
 from edgeverify.capture.photos import as_image
 from edgeverify.capture.video import Recording
+from edgeverify.enrolling.inspection import flaw_of
 from edgeverify.face.advice import Advice, Hint, Prompter
+from edgeverify.face.light import why_no_face
 from edgeverify.face.locate import FRAME_SIDES, PHOTO_SIDES
 from edgeverify.face.nearer import someone_is_nearer
 from edgeverify.face.observe import Observation, observe_nearest
-from edgeverify.face.quality import Quality, why_no_face
+from edgeverify.face.quality import Quality
 from edgeverify.face.sample import Sample
 from edgeverify.face.track import Sighting, Tracker
 
@@ -98,6 +101,8 @@ def candidate_from_photo(engine: Engine, image: Image, label: str) -> Candidate:
         raise NoFaceError(f"{label}: {seen.value}")
     if not _is_alone(engine, seen, PHOTO_SIDES):
         raise NoFaceError(f"{label}: {Advice.SECOND_FACE.value}")
+    if flaw := flaw_of(seen.image, seen.face):
+        raise NoFaceError(f"{label}: {flaw.value}")
     return Candidate.of(label, seen)
 
 
@@ -113,6 +118,9 @@ class _Sitting:
         self._slot_began = 0.0
         self.obstacle = Advice.NO_FACE
         """What last kept a frame from being used."""
+        self._refusal: Advice | None = None
+        """What was wrong with the last slot's best frame."""
+        self._flaws: list[Advice] = []
 
     def see(self, frame: Frame) -> str:
         """Returns what the person should do now."""
@@ -122,7 +130,7 @@ class _Sitting:
                 self.obstacle = why_no_face(frame.image)
             return self._next_step()
         if sighting.track != self._track:
-            self._track, self._slots, self._pending = sighting.track, [], None
+            self._track, self._slots, self._pending, self._flaws = sighting.track, [], None, []
         if advice := sighting.advice:
             self.obstacle = advice
             return advice.hint
@@ -132,7 +140,7 @@ class _Sitting:
             self._pending = sighting
         if frame.time - self._slot_began >= _SLOT:
             self._close_slot()
-        return self.obstacle.hint if self.obstacle is Advice.SECOND_FACE else self._next_step()
+        return self._refusal.hint if self._refusal else self._next_step()
 
     def _close_slot(self) -> None:
         if self._pending is None:
@@ -140,9 +148,13 @@ class _Sitting:
         best, self._pending = self._pending, None
         hidden = someone_is_nearer(self._engine.locator, best.image, best.face)
         if hidden or not _is_alone(self._engine, best, FRAME_SIDES):
-            self.obstacle = Advice.SECOND_FACE
+            self._refusal = Advice.SECOND_FACE
+        else:
+            self._refusal = flaw_of(best.image, best.face)
+            self._flaws += filter(None, [self._refusal])
+        self.obstacle = self._refusal or Advice.TOO_BRIEF
+        if self._refusal:
             return
-        self.obstacle = Advice.TOO_BRIEF
         candidate = Candidate.of(self._label, best)
         features, measures = self._engine.describe([candidate.sample])
         if self._slots and self._template is not None:
@@ -169,6 +181,9 @@ class _Sitting:
     def chosen(self) -> list[Candidate]:
         """The best frame of each range of poses."""
         self._close_slot()
+        if len(self._slots) < min(len(self._flaws), _LEAST_SLOTS):  # A mask is missed in a frame now and then.
+            self.obstacle = mode(self._flaws)
+            return []
         best = max((_merit(candidate.quality) for candidate in self._slots), default=0)
         good = [candidate for candidate in self._slots if _merit(candidate.quality) >= best / 2]
         good.sort(key=lambda candidate: candidate.quality.yaw)

@@ -1,7 +1,7 @@
 """From candidates to a template: one face only, with a word on poor pictures."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
 from edgeverify.base.names import first_few
-from edgeverify.bundle.engine import Engine, stack_templates
+from edgeverify.bundle.engine import Engine
 from edgeverify.enrolling.sampling import Candidate, Candidates
 from edgeverify.face.sample import Sample
 from edgeverify.store.dossier import MAX_SAMPLES
@@ -44,11 +44,15 @@ def as_bytes(template: Array) -> bytes:
     return template.astype("<f4").tobytes()
 
 
+Scorer = Callable[[Array, Array], Array]
+"""From features and quality to their scores against one member, (faces, 1), as a door would give them."""
+
+
 @dataclass(frozen=True)
 class Known:
     """The member whom samples are added to."""
 
-    template: bytes
+    scores: Scorer
     threshold: float
 
 
@@ -63,7 +67,7 @@ def prepare(engine: Engine, name: str, candidates: Candidates, known: Known | No
     if known is None:
         same = _majority(engine, usable, features, quality)
     else:
-        same = _matching(engine, usable, features, quality, known)
+        same = _matching(usable, features, quality, known)
         if not same.any():
             raise InputError(
                 f"{_labels(usable)}: this is not the face enrolled as {name}, as far as a door could tell; if it "
@@ -118,8 +122,8 @@ def _shares(candidates: list[Candidate]) -> Array:
     return np.array([1 / counts[candidate.label] for candidate in candidates])
 
 
-def _matching(engine: Engine, candidates: list[Candidate], features: Array, quality: Array, known: Known) -> Array:
+def _matching(candidates: list[Candidate], features: Array, quality: Array, known: Known) -> Array:
     """Those that match, of the files in which most do: a video must not get a chance for each of its frames."""
-    matches = engine.score(features[:, 0], quality, stack_templates([known.template]))[:, 0] >= known.threshold
+    matches = known.scores(features[:, 0], quality)[:, 0] >= known.threshold
     labels = np.array([candidate.label for candidate in candidates])
     return matches & np.array([matches[labels == label].mean() > 0.5 for label in labels])

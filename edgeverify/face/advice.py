@@ -15,11 +15,20 @@ class Advice(Enum):
     TOO_SMALL = "too small: come closer"
     TOO_NEAR = "too near: step back"
     WASHED_OUT = "washed out"
+    BACKLIT = "light from behind"
     MOVING = "stand still"
     TURNED_AWAY = "face the camera"
     TOO_BRIEF = "the face did not stay in view"
     SOMEONE_NEARER = "someone else seems to be nearer: step up to the camera, alone"
     SECOND_FACE = "a second face is over half the size of the main one"
+    # The rest keep a face only from being enrolled.
+    MOUTH_COVERED = "the nose or mouth is covered: take off the mask or scarf"
+    EYES_COVERED = "the eyes are covered: take off dark glasses"
+    SMEARED = "the face is smeared: hold still, add light, and clean or focus the lens"
+    SILHOUETTE = "the face is a silhouette, with light from behind: light it from the front"
+    FAINT = "the face is too faint to show its features: light it evenly from the front"
+    NEGATIVE = "the picture is a negative: invert it, or switch that effect off in the camera"
+    SQUEEZED = "the face is squeezed or stretched: give the picture or the stream its true proportions"
 
     @property
     def hint(self) -> str:
@@ -30,6 +39,7 @@ class Advice(Enum):
 _HINTS = {
     Advice.NO_FACE: "look at the camera",
     Advice.TOO_NEAR: "step back",
+    Advice.BACKLIT: "light from behind: come closer",
     Advice.SECOND_FACE: "one person at a time, please",
 }
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from edgeverify.base.arrays import Image
 from edgeverify.face.advice import Advice
+from edgeverify.face.light import why_no_face
 from edgeverify.face.locate import Locator
 from edgeverify.face.nearer import someone_is_nearer
-from edgeverify.face.quality import Quality, measure_quality, why_no_face
+from edgeverify.face.quality import Quality, measure_quality
 from edgeverify.face.register import Face
 
 

@@ -8,13 +8,16 @@ import numpy as np
 
 from edgeverify.base.arrays import Array, Image
 from edgeverify.face.advice import Advice
+from edgeverify.face.light import BURNT_OUT, DARK, Light, measure_light
 from edgeverify.face.register import MEAN_FACE, Crop, Face, as_complex
 
 QUALITY_FACTORS = ("light", "sharpness", "grain", "pose")
 """What `Quality.vector` holds. Bundles are calibrated on these, so a change to them is a change of format."""
 MIN_WIDTH = 32
 _INNER_FACE = Crop(48, 48, (MEAN_FACE - (56, 70)) * 0.75 + 23.5)
-_DARK, _BURNT_OUT, _LEAST_CONTRAST = 16, 235, 4
+_FEATURES = np.s_[2:46, 7:41]
+"""The part of it that no background reaches."""
+_LEAST_CONTRAST, _LEAST_BACKLIT_TONES, _FEW_TONES = 4, 7, 28
 """Grey levels."""
 
 
@@ -29,6 +32,7 @@ class Quality:
     """Detail of a few pixels, over the face's whole contrast."""
     grain: float
     """Detail of one pixel over that of a few: high for noise, low for blur."""
+    light: Light
 
     @property
     def vector(self) -> Array:
@@ -41,9 +45,11 @@ class Quality:
         """Why this face can't be scored."""
         if self.width < MIN_WIDTH:
             return Advice.TOO_SMALL
-        if self.highlights < _DARK:
+        if self.light.from_behind and (self.highlights < DARK or self.light.tones < _LEAST_BACKLIT_TONES):
+            return Advice.BACKLIT
+        if self.highlights < DARK:
             return Advice.TOO_DARK
-        if self.shadows > _BURNT_OUT or self.highlights - self.shadows < _LEAST_CONTRAST:
+        if self.shadows > BURNT_OUT or self.highlights - self.shadows < _LEAST_CONTRAST:
             return Advice.WASHED_OUT
         return None
 
@@ -52,8 +58,9 @@ class Quality:
         """Why this face would make a poor enrolment sample."""
         weaknesses = {
             "small": self.width < 56,
-            "dim": self.highlights < 55,
             "washed out": self.shadows > 200,
+            "lit from behind": self.light.tones < _FEW_TONES and self.light.from_behind,
+            "dim": self.light.tones < _FEW_TONES,
             "blurred": self.sharpness < 0.09,
             "turned away": abs(self.yaw) > 0.45,
         }
@@ -85,8 +92,5 @@ def measure_quality(image: Image, face: Face) -> Quality:
         highlights=float(levels[-len(levels) // 10]),
         sharpness=fine / (cv2.meanStdDev(smooth)[1].item() + 0.1),
         grain=finest / (fine + 0.01),
+        light=measure_light(smooth[_FEATURES], image, face),
     )
-
-
-def why_no_face(image: Image) -> Advice:
-    return Advice.TOO_DARK if np.percentile(image[::8, ::8], 99.5) < _DARK else Advice.NO_FACE

@@ -13,6 +13,15 @@ MAX_SIDE = 320
 _POINTS, _POINT_BYTES = "<f4", 40
 
 
+def around(image: Image, face: Face, side: int) -> tuple[Image, Face]:
+    """Twice the face box, at most this many pixels each way, and the face in it."""
+    left, top, width, height = face.box
+    x, y = max(0, round(left - width / 2)), max(0, round(top - height / 2))
+    crop = image[y : round(top + 1.5 * height), x : round(left + 1.5 * width)]
+    crop, points = resized(crop, face.points - (x, y), min(1, side / max(crop.shape)))
+    return crop, Face(points)
+
+
 @dataclass(frozen=True)
 class Sample:
     data: bytes
@@ -20,13 +29,9 @@ class Sample:
 
     @classmethod
     def cut(cls, image: Image, face: Face) -> "Sample":
-        """Twice the face box, at most 320 pixels."""
-        left, top, width, height = face.box
-        x, y = max(0, round(left - width / 2)), max(0, round(top - height / 2))
-        crop = image[y : round(top + 1.5 * height), x : round(left + 1.5 * width)]
-        crop, points = resized(crop, face.points - (x, y), min(1, MAX_SIDE / max(crop.shape)))
+        crop, face = around(image, face, MAX_SIDE)
         options = cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
-        return cls(points.astype(_POINTS).tobytes() + cv2.imencode(".jpg", crop, options)[1].tobytes())
+        return cls(face.points.astype(_POINTS).tobytes() + cv2.imencode(".jpg", crop, options)[1].tobytes())
 
     @property
     def face(self) -> Face:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from edgeverify.capture.frames import Frame
 from edgeverify.face.advice import Advice
+from edgeverify.face.light import metering_without_face
 from edgeverify.face.locate import FRAME_SIDES, Locator
 from edgeverify.face.observe import Observation
 from edgeverify.face.quality import measure_quality, yaw
@@ -73,12 +74,16 @@ class Tracker:
             self._searched = frame.time
             face = self._locator.main_face(frame.image, self._sides, known=face)
         if face is None:
+            if frame.meter:
+                frame.meter(metering_without_face(frame.image))
             return None
         if not self._continues(face, frame.time):
             self._track, self._recent = self._track + 1, []
         steady = self._is_steady(face, frame.time)
         self._recent.append((frame.time, face))
         quality = measure_quality(frame.image, face)
+        if frame.meter:
+            frame.meter(quality.light.metering)
         return Sighting(frame.image, face, quality, time=frame.time, track=self._track, steady=steady)
 
     def _continues(self, face: Face, time: float) -> bool:

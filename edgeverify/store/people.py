@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_UNNAMED = 100
 """Past this many people, a threshold that holds the rate for all of them at once would be guesswork."""
 _PEOPLE = "SELECT name, enrolled, samples, (SELECT count(*) FROM cards WHERE person = key), basis FROM people"
+_TEMPLATES = "SELECT key, name, template FROM people WHERE NOT held"
 
 Builder = Callable[[list[bytes]], bytes]
 """Makes a template of samples."""
@@ -129,14 +130,26 @@ class Store:
         return bool(self.dossier(name).removed)
 
     def templates(self, name: str | None = None, *, lenient: bool = False) -> dict[str, bytes]:
-        """Every member's, or one's, by name; if `lenient`, less any that are damaged.
+        """Every member's in the order of enrolment, or one's, by name; if `lenient`, less any that are damaged.
 
         Each is sealed to its bundle's kind, so no other bundle can score it.
         """
-        select, run = "SELECT key, name, template FROM people WHERE NOT held", self.database.run
-        kind = self.template_kind()
-        templates = {}
-        for key, member, sealed in run(select) if name is None else run(f"{select} AND key = ?", name_key(name)):
+        if name is None:
+            return self._opened(self.database.run(f"{_TEMPLATES} ORDER BY enrolled, key"), lenient)
+        return self._opened(self.database.run(f"{_TEMPLATES} AND key = ?", name_key(name)), lenient)
+
+    def templates_around(self, person: Person, count: int) -> dict[str, bytes]:
+        """Theirs, between up to this many that were enrolled before and as many after, less any that are damaged."""
+        run, place = self.database.run, (person.enrolled, name_key(person.name), count)
+        before = run(f"{_TEMPLATES} AND (enrolled, key) < (?, ?) ORDER BY enrolled DESC, key DESC LIMIT ?", *place)
+        after = run(f"{_TEMPLATES} AND (enrolled, key) > (?, ?) ORDER BY enrolled, key LIMIT ?", *place)
+        return (
+            self._opened(before[::-1], lenient=True) | self.templates(person.name) | self._opened(after, lenient=True)
+        )
+
+    def _opened(self, rows: list[tuple[str, str, bytes]], lenient: bool) -> dict[str, bytes]:
+        kind, templates = self.template_kind(), {}
+        for key, member, sealed in rows:
             if template := self.vault().open(sealed, _template_context(kind, key)):
                 templates[member] = template
             elif not lenient:

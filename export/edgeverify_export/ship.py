@@ -9,7 +9,7 @@ from edgeverify_export.bundling.shipped import ship
 from edgeverify_export.fitting.fit import fit_recipe
 from edgeverify_export.model.recipe import read_recipe
 
-SETS = ("lfw", "muct", "faces94", "faces95", "imm", "nuaa")
+SETS = ("lfw", "muct", "faces94", "faces95", "imm", "nuaa", "fairface")
 
 
 def main() -> None:

@@ -11,8 +11,11 @@ from edgeverify.bundle.manifest import TrainingSet
 from edgeverify.enrolling.roster import Row
 from edgeverify_export.data.jobs import trim_cache
 from edgeverify_export.data.people import by_person, read_photos
-from edgeverify_export.fitting.features import require_apart, train_spaces
-from edgeverify_export.fitting.sites import build_site, seen_through
+from edgeverify_export.fitting.choosing import for_fitting
+from edgeverify_export.fitting.features import require_apart, train_spaces, without_repeats
+from edgeverify_export.fitting.neighbourhood import with_neighbourhood
+from edgeverify_export.fitting.shared_looks import needed_at_doors
+from edgeverify_export.fitting.sites import seen_through, sites_of
 from edgeverify_export.fitting.thresholds import Calibration, calibrate
 from edgeverify_export.fitting.tuning import site_scores, tune_experts, with_client_offsets, with_normaliser
 from edgeverify_export.model.matcher import Matcher
@@ -48,7 +51,7 @@ def split_sets(sets: Sequence[list[Row]]) -> tuple[list[Row], list[list[Row]]]:
             people.sort(key=lambda photos: min(len(photos), 2), reverse=True)
             own = [row for index, photos in enumerate(people) if index % 3 for row in photos]
             dev = [row for photos in people[::3] for row in photos]
-        world += own
+        world += for_fitting(own)
         sites += [dev] if dev else []
     if not world:
         raise InputError("the --train data has no world rows to fit on; add a set that has, or one without splits")
@@ -59,19 +62,23 @@ def fit_recipe(recipe: Recipe, sources: Sequence[Path], models: Path | None) -> 
     sets = [read_photos(source) for source in dict.fromkeys(path.resolve() for path in sources)]
     world, dev = split_sets(sets)
     extractor = build_extractor(recipe.channels, recipe.detector, recipe.perturb, models)
+    dev = [kept for rows in dev if (kept := without_repeats(world, rows))]
     require_apart(world, [row for rows in dev for row in rows])
     spaces = train_spaces(extractor, recipe, world)
-    sites = [site for rows in dev if (site := build_site(extractor, spaces, recipe, rows))]
-    if not sites:
+    every = [site for rows in dev for site in sites_of(extractor, spaces, recipe, rows)]
+    if all(site.door for site in every):
         raise InputError("the tuning data shows a usable face for fewer than 2 people; add people")
-    matcher, veto = tune_experts(recipe, spaces, sites)
-    sites = [seen_through(site, spaces, matcher.spaces) for site in sites]
+    matcher, veto = tune_experts(recipe, spaces, every)
+    every = [seen_through(site, spaces, matcher.spaces) for site in every]
+    sites, at_doors = [site for site in every if not site.door], [site for site in every if site.door]
     if recipe.threshold == "client":
         matcher = with_client_offsets(matcher, recipe, sites)
+    if at_doors:
+        matcher = with_neighbourhood(matcher, extractor, world, sites)
     if recipe.criterion == "fmr":
         matcher = with_normaliser(matcher, sites)
     scores = [site_scores(matcher, site, site.templates(matcher.enrol_graph())) for site in sites]
-    calibration = calibrate(recipe, sites, scores)
+    calibration = calibrate(recipe, sites, scores, needed_at_doors(matcher, at_doors))
     if veto:
         loosest = next(at for rate, at in calibration.thresholds if rate == LOOSEST_FMR)
         matcher = replace(matcher, veto=replace(veto, ceiling=loosest - _VETO_MARGIN))

@@ -13,8 +13,10 @@ _FEW_PEOPLE = 10
 _RANGE = 0.005, 0.995
 """The quantiles of quality beyond which nothing is extrapolated."""
 _TERMS = np.eye(1 + len(QUALITY_FACTORS), 1 + CONDITIONS, dtype=bool)
-"""Each quality alone, and the product of the probe's and the template's same quality: two dim faces look alike."""
+"""Each quality alone, and the product of the probe's and the template's same quality: two blurred faces look alike."""
 _TERMS[0, :] = _TERMS[:, 0] = True
+_LIGHT = 1 + QUALITY_FACTORS.index("light")
+_TERMS[_LIGHT, :] = _TERMS[:, _LIGHT] = False  # It is also how dark the skin is, which must move nobody's threshold.
 
 
 def fit_normaliser(people: int, scores: Array, quality: Array, conditions: Array, sites: Array) -> Normaliser:

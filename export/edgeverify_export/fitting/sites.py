@@ -11,17 +11,21 @@ from edgeverify.base.arrays import Array
 from edgeverify.bundle.archive import Bundle
 from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify.enrolling.roster import Row
+from edgeverify_export.data.conditions.doors import Door
+from edgeverify_export.data.conditions.kinds import TUNED
 from edgeverify_export.data.division import divide, first
 from edgeverify_export.data.extract import Variant
 from edgeverify_export.data.people import by_person, number_people
-from edgeverify_export.fitting.features import features_of
+from edgeverify_export.fitting.choosing import for_door, for_tuning
+from edgeverify_export.fitting.features import Features, features_of
 from edgeverify_export.model.recipe import Recipe
 from edgeverify_export.model.spaces import Space, View, columns_of
 from edgeverify_export.rates import Trials
 
 GROUP_COLUMNS = ("sex", "gender", "ethnicity")
+SITE_COLUMN = "demographic"
+"""It splits a data set into sites, so that the strangers of each are all alike in it."""
 SAMPLE_COUNTS = (1, 3, 8)
-_MOST_PICTURES, _MOST_OF_ONE = 1600, 20
 LEAST_PEOPLE = 8
 """In a group, or with a number of samples, for its tail to say anything."""
 
@@ -29,6 +33,9 @@ LEAST_PEOPLE = 8
 @dataclass(frozen=True, kw_only=True)
 class Site:
     name: str
+    dataset: str
+    door: Door | None
+    """The simulated one at which all of its pictures were taken."""
     probes: Array
     quality: Array
     hard: Array
@@ -57,27 +64,32 @@ class Site:
                         yield name, self.trials.only((self.hard == hard) & member[self.trials.probes], templates)
 
 
-def limited(rows: Sequence[Row]) -> list[Row]:
-    """At most a fixed number of pictures, of the people who have most: trials grow with its square."""
-    chosen: list[Row] = []
-    for photos in sorted(by_person(rows).values(), key=lambda photos: -min(len(photos), 4)):
-        if len(chosen) < _MOST_PICTURES:
-            chosen += photos[:_MOST_OF_ONE]
-    return chosen
-
-
-def build_site(extractor: Bundle, spaces: Mapping[View, Space], recipe: Recipe, rows: Sequence[Row]) -> Site | None:
-    """None if it shows fewer than two people."""
-    name, rows = Path(rows[0].dataset).stem, limited(rows)
+def sites_of(extractor: Bundle, spaces: Mapping[View, Space], recipe: Recipe, rows: Sequence[Row]) -> list[Site]:
+    """Those of one data set: itself, or each of its demographics; and then itself at each simulated door."""
+    name, sites = Path(rows[0].dataset).stem, []
     variants = [Variant(hard=hard, perturbed=recipe.perturb) for hard in range(1 + recipe.hard_copies)]
-    copies = [features_of(extractor, spaces, rows, variant, f"tuning on {name}") for variant in variants]
-    people, usable = number_people(rows), copies[0].found
+    for label in sorted({row.get(SITE_COLUMN) for row in rows}):
+        own = for_tuning([row for row in rows if row.get(SITE_COLUMN) == label])
+        copies = [features_of(extractor, spaces, own, variant, f"tuning on {name}") for variant in variants]
+        sites.append(_site(f"{name}, {label}" if label else name, own, copies, () if label else GROUP_COLUMNS))
+    for kind, number in itertools.product(() if recipe.research else TUNED, range(recipe.doors)):
+        own = for_door(rows, door := Door(kind, number))
+        there = features_of(extractor, spaces, own, Variant(door=door), f"tuning on {name}, {kind}")
+        sites.append(_site(f"{name}, {door}", own, [there], (), door))
+    return [site for site in sites if site]
+
+
+def _site(
+    name: str, rows: Sequence[Row], copies: Sequence[Features], columns: Sequence[str], door: Door | None = None
+) -> Site | None:
+    """None if fewer than two people could enrol."""
+    people, usable = number_people(rows), copies[0].enrollable
     if len(np.unique(people[usable])) < 2:
         return None
     enrolments, kinds, owners, used = [], [], [], []
     place = {row: index for index, row in enumerate(rows)}
     for condition, features in zip(("good", "poor"), copies, strict=False):
-        found = list(itertools.compress(rows, features.found))
+        found = list(itertools.compress(rows, features.enrollable))
         for count in SAMPLE_COUNTS:
             for chosen in divide(found, first(count)).enrolment.values():
                 photos = [place[row] for row in chosen]
@@ -88,11 +100,13 @@ def build_site(extractor: Bundle, spaces: Mapping[View, Space], recipe: Recipe, 
     # A probe is never a copy of a picture that the template was made from.
     probe_rows = np.concatenate([np.flatnonzero(features.found) for features in copies])
     groups: dict[str, Array] = {}
-    for column in GROUP_COLUMNS:
+    for column in columns:
         labels = np.array([photos[0].get(column).lower() for photos in by_person(rows).values()])
         groups |= {f"{column} {label}": labels == label for label in np.unique(labels) if label}
     return Site(
         name=name,
+        dataset=rows[0].dataset,
+        door=door,
         probes=np.concatenate([features.values[features.found, 0] for features in copies]),
         quality=np.concatenate([features.quality[features.found] for features in copies]),
         hard=np.concatenate([np.full(features.found.sum(), index > 0) for index, features in enumerate(copies)]),

@@ -91,12 +91,13 @@ def measure(site: str, trials: Trials, scores: Array, table: list[list[float]]) 
     return Measurement(site=site, target_fmr=DEFAULT_FMR, fmr=fmr.to_json(), fnmr=fnmr.to_json())
 
 
-def calibrate(recipe: Recipe, sites: Sequence[Site], scores: Sequence[Array]) -> Calibration:
-    """`scores` holds each site's, as (probes, templates)."""
+def calibrate(recipe: Recipe, sites: Sequence[Site], scores: Sequence[Array], least: Array) -> Calibration:
+    """`scores` holds each site's, as (probes, templates). `least` is what something else needs, for each rate."""
     scored = list(zip(sites, scores, strict=True))
     genuine, impostor = zip(*(site.trials.split(values) for site, values in scored), strict=True)
     if recipe.criterion == "fmr":
         thresholds = worst_cell([(values, trials.impostor) for site, values in scored for _, trials in site.cells()])
+        thresholds = np.maximum(thresholds, least)
     elif recipe.threshold == "client":  # Each template holds its own threshold, as its offset.
         thresholds = np.zeros(len(RATES))
     else:

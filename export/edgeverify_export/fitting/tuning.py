@@ -9,7 +9,7 @@ from edgeverify.base.arrays import Array
 from edgeverify.base.errors import InputError
 from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify_export.fitting.normalising import fit_normaliser
-from edgeverify_export.fitting.sites import Site
+from edgeverify_export.fitting.sites import LEAST_PEOPLE, Site
 from edgeverify_export.graphs.measures import DIRECTIONAL
 from edgeverify_export.model.experts import Scorer
 from edgeverify_export.model.fusion import Fusion, fit_fusion, select_experts
@@ -22,6 +22,8 @@ _IMPOSTOR_TRIALS, _GENUINE_TRIALS = 150_000, 10_000
 """Drawn from each site, so that the largest does not outvote the others."""
 _DEVIATIONS = 3.72
 """Where a normal tail holds 1e-4."""
+_AT_A_DOOR, _DOOR_TRIALS = 2.0, 3_000
+"""The deviations that a simulated door must leave before its cohorts have helped, and the trials drawn from it."""
 _GUARD_RATE = 1e-2
 _SYNTHETIC_IMPOSTORS = 200
 
@@ -40,12 +42,15 @@ class _Drawn:
     impostor: Array
 
 
-def _error(recipe: Recipe, trials: Sequence[tuple[Array, Array]]) -> float:
-    """For a door: the sites' geometric mean FNMR, at the one threshold that the worst of them needs."""
-    usable = [(genuine, impostor) for genuine, impostor in trials if len(genuine)]
+def _error(recipe: Recipe, sites: Sequence[Site], trials: Sequence[tuple[Array, Array]]) -> float:
+    """For a door: the real sites' geometric mean FNMR, at the one threshold that the worst of all sites needs."""
+    usable = [pair for site, pair in zip(sites, trials, strict=True) if len(pair[0]) and not site.door]
     if recipe.criterion == "eer":
         return float(np.mean([equal_error(*pair)[1] for pair in usable]))
-    threshold = max(impostor.mean() + _DEVIATIONS * impostor.std() for _, impostor in trials)
+    threshold = max(
+        impostor.mean() + (_AT_A_DOOR if site.door else _DEVIATIONS) * impostor.std()
+        for site, (_, impostor) in zip(sites, trials, strict=True)
+    )
     return float(np.exp(np.mean([np.log(np.mean(genuine < threshold) + 0.01) for genuine, _ in usable])))
 
 
@@ -65,12 +70,13 @@ def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[S
         scorers={e: Scorer(e.measure, spaces[e.view]) for e in recipe.experts},
         fusion=Fusion("sum", 0 * ones, ones, ones),
     )
+    sites = [site for site in sites if not site.door or len(np.unique(site.trials.templates)) >= 2 * LEAST_PEOPLE]
     drawn = [
         _Drawn(
             site,
             site.templates(plain.enrol_graph()),
-            _draw(site.trials.genuine, _GENUINE_TRIALS),
-            _draw(site.trials.impostor, _IMPOSTOR_TRIALS),
+            _draw(site.trials.genuine, 0 if site.door else _GENUINE_TRIALS),
+            _draw(site.trials.impostor, _DOOR_TRIALS if site.door else _IMPOSTOR_TRIALS),
         )
         for site in sites
     ]
@@ -83,7 +89,7 @@ def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[S
         return [(block[each.genuine], block[each.impostor]) for block, each in zip(blocks, drawn, strict=True)]
 
     def tuned(expert: Expert) -> Scorer:
-        return plain.scorers[expert].tuned(lambda scorer: _error(recipe, trials_of(expert, scorer)))
+        return plain.scorers[expert].tuned(lambda scorer: _error(recipe, sites, trials_of(expert, scorer)))
 
     scorers = {expert: tuned(expert) for expert in recipe.experts}
     # For each site, the genuine and the impostor scores, each (trials, experts).
@@ -98,7 +104,7 @@ def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[S
 
     def error(subset: list[int]) -> float:
         fusion = fused(subset)
-        return _error(recipe, [(fusion(g[:, subset]), fusion(i[:, subset])) for g, i in by_site])
+        return _error(recipe, sites, [(fusion(g[:, subset]), fusion(i[:, subset])) for g, i in by_site])
 
     sound = [index for index, expert in enumerate(recipe.experts) if expert.measure not in DIRECTIONAL]
     chosen = select_experts(len(scorers), error, sound) if recipe.select else list(range(len(scorers)))
@@ -107,7 +113,11 @@ def tune_experts(recipe: Recipe, spaces: Mapping[View, Space], sites: Sequence[S
         return matcher, None
     # With their own weights, or a weak expert could veto what a strong one is sure of.
     others = replace(matcher.fusion, rule="sum", weights=matcher.fusion.weights.clip(1e-6) * np.isin(chosen, sound))
-    floor = max(threshold_at(others(i[:, chosen]), _GUARD_RATE) for _, i in by_site)
+    floor = max(
+        threshold_at(others(i[:, chosen]), _GUARD_RATE)
+        for site, (_, i) in zip(sites, by_site, strict=True)
+        if not site.door
+    )
     return matcher, Veto(fusion=others, floor=floor, ceiling=0)
 
 
@@ -131,16 +141,15 @@ def with_client_offsets(matcher: Matcher, recipe: Recipe, sites: Sequence[Site])
 
 
 def with_normaliser(matcher: Matcher, sites: Sequence[Site]) -> Matcher:
-    scores, quality, conditions = [], [], []
+    scores, quality, conditions, numbers = [], [], [], []
+    datasets = [site.dataset for site in sites]
     for site in sites:
-        templates = site.templates(matcher.enrol_graph())
-        probe, template = np.unravel_index(
-            _draw(site.trials.impostor, _IMPOSTOR_TRIALS // 3), site.trials.impostor.shape
-        )
+        templates, count = site.templates(matcher.enrol_graph()), _IMPOSTOR_TRIALS // 3 // datasets.count(site.dataset)
+        probe, template = np.unravel_index(_draw(site.trials.impostor, count), site.trials.impostor.shape)
+        numbers.append(np.full(len(probe), datasets.index(site.dataset)))
         scores.append(site_scores(matcher, site, templates)[probe, template])
         quality.append(site.quality[probe])
         conditions.append(templates[template, matcher.size : -1])
-    numbers = [np.full(len(each), number) for number, each in enumerate(scores)]
     people = sum(len(np.unique(site.trials.probes)) for site in sites)
     trials = map(np.concatenate, (scores, quality, conditions, numbers))
     return replace(matcher, normaliser=fit_normaliser(people, *trials))

@@ -13,7 +13,9 @@ from edgeverify_export.graphs.tensor import INT64, Tensor, at_least, integers, j
 PIXEL_CROP = Crop(49, 64, np.array([(12.0, 22.0), (36.0, 22.0)]))
 """The papers' 64×49, registered by the eyes alone. They don't say where the eyes go; these places are ours."""
 TEXTURE_CROP = Crop(48, 64, (MEAN_FACE - (56, 63)) * 0.62 + (23.5, 31.5))
-LEARNED_CROP = Crop(48, 56, (MEAN_FACE - (56, 60)) * 0.5 + (23.5, 27.5))
+LEARNED_MARGIN = 16
+LEARNED_CROP = Crop(80, 96, MEAN_FACE - LEARNED_MARGIN)
+"""SFace's crop without its top and sides. The margin is whole cells, so the two networks' features line up."""
 SFACE_CROP = Crop(112, 112, MEAN_FACE)
 CROPS = {"pixel_crop": PIXEL_CROP, "texture_crop": TEXTURE_CROP, "learned_crop": LEARNED_CROP, "sface_crop": SFACE_CROP}
 

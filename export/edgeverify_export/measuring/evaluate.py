@@ -54,14 +54,15 @@ def _enrol(bundle: Bundle, people: list[list[Row]]) -> list[tuple[list[Row], Arr
     return results
 
 
-def _probe(bundle: Bundle, rows: list[Row], templates: Array) -> Array:
+def _probe(bundle: Bundle, rows: list[Row], names: list[str], templates: Array) -> Array:
+    """Each person's cohort is the one that a board would give them, less whoever the probe shows."""
     cv2.setNumThreads(1)
-    gallery = Gallery(Engine(bundle), [], templates)
+    gallery, places = Gallery(Engine(bundle), names, templates), {name: place for place, name in enumerate(names)}
     scores = np.full((len(rows), len(templates)), -np.inf, np.float32)
     for index, row in enumerate(rows):
         seen = observe_nearest(read_photo(row.path)[0], gallery.engine.locator)
         if isinstance(seen, Observation):
-            scores[index] = gallery.score(seen, Stopwatch())
+            scores[index] = gallery.score(seen, Stopwatch(), stranger=places.get(row.person))
     return scores
 
 
@@ -80,7 +81,9 @@ def run_trials(bundle: Bundle, division: Division) -> Evaluation:
     if not enrolled:
         raise NoFaceError("no enrolment picture shows a usable face; check the data")
     templates = np.stack([template for _, template in results if template is not None])
-    batches = [(bundle, probes[start : start + _CHUNK], templates) for start in range(0, len(probes), _CHUNK)]
+    batches = [
+        (bundle, probes[start : start + _CHUNK], list(enrolled), templates) for start in range(0, len(probes), _CHUNK)
+    ]
     numbers = number_people([rows[0] for rows in enrolled.values()] + probes)
     return Evaluation(
         bundle=bundle,

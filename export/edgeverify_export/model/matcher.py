@@ -8,7 +8,7 @@ import numpy as np
 from edgeverify.base.arrays import Array
 from edgeverify.face.quality import QUALITY_FACTORS
 from edgeverify_export.graphs.rules import equal_error_point, impostor_edge
-from edgeverify_export.graphs.tensor import INT64, Graph, Tensor, at_least, integers, join, mean, stack
+from edgeverify_export.graphs.tensor import INT64, Graph, Tensor, at_least, integers, join, mean, stack, unit
 from edgeverify_export.model.experts import Scorer
 from edgeverify_export.model.fusion import Fusion
 from edgeverify_export.model.recipe import Expert
@@ -18,6 +18,7 @@ CLIENT_SAMPLES = 5
 """A client-specific threshold needs this many: two fifths make the template, and the rest set the threshold."""
 CONDITIONS = len(QUALITY_FACTORS) + 1
 """What a template says of its samples: their mean quality, and one over their number."""
+NEIGHBOURS = 8
 
 
 def template_share(samples: int) -> int:
@@ -56,6 +57,22 @@ class Normaliser:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Neighbourhood:
+    """The shipped cohort. A face that lies among many others, by its looks or by its lens, scores high against them."""
+
+    view: View
+    mixtures: Array
+    """(n, the view's features): each the mean of many people."""
+    weight: float
+    """What a score loses for each unit of the probe's crowding, and of the template's."""
+
+    def crowding(self, features: Tensor) -> Tensor:
+        """(faces, the view's features) gives (faces, 1): how far each reaches along its nearest mixtures."""
+        reach = unit(features) @ self.mixtures.T.astype(np.float16)
+        return mean(features.graph.op("TopK", reach, integers(NEIGHBOURS), outputs=2)[0], keep=True)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Veto:
     """Keeps the gradient direction from accepting alone: the other experts must at least not object."""
 
@@ -72,6 +89,7 @@ class Matcher:
     scorers: dict[Expert, Scorer]
     fusion: Fusion
     client: Client | None = None
+    neighbourhood: Neighbourhood | None = None
     normaliser: Normaliser | None = None
     veto: Veto | None = None
 
@@ -83,14 +101,14 @@ class Matcher:
     def size(self) -> int:
         return sum(space.size for space in self.spaces.values())
 
+    def _part(self, features: Tensor, view: View) -> Tensor:
+        columns = columns_of(self.spaces)[view]
+        return features.slice(columns.start, columns.stop)
+
     def _expert_scores(self, probes: Tensor, templates: Tensor) -> Tensor:
         """(probes, people, experts)."""
-        columns = columns_of(self.spaces)
-
-        def seen_by(expert: Expert, features: Tensor) -> Tensor:
-            return features.slice(columns[expert.view].start, columns[expert.view].stop)
-
-        return stack([scorer.tensor(seen_by(e, probes), seen_by(e, templates)) for e, scorer in self.scorers.items()])
+        scorers = self.scorers.items()
+        return stack([each.tensor(self._part(probes, e.view), self._part(templates, e.view)) for e, each in scorers])
 
     def enrol_graph(self) -> bytes:
         graph = Graph()
@@ -115,6 +133,8 @@ class Matcher:
             else:
                 own = impostor_edge(against_template(impostors))
             offset = enough.op("Where", own, client.default)
+        if around := self.neighbourhood:
+            offset += around.crowding(self._part(centre, around.view)) * around.weight
         return graph.model(template=join([centre, conditions, offset]))
 
     def score_graph(self) -> bytes:
@@ -123,6 +143,8 @@ class Matcher:
         templates = graph.input("templates", (None, self.size + CONDITIONS + 1))
         experts = self._expert_scores(features, templates)
         scores = self.fusion.tensor(experts) - templates.take(-1)
+        if around := self.neighbourhood:
+            scores -= around.crowding(self._part(features, around.view)) * around.weight
         if self.normaliser:
             quality = graph.input("quality", (None, len(QUALITY_FACTORS)))
             scores = self.normaliser.tensor(scores, quality, templates.slice(self.size, -1))

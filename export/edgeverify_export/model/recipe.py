@@ -52,6 +52,8 @@ class Recipe:
     perturb: bool = False
     normalise: bool = False
     hard_copies: int = 0
+    doors: int = 1
+    """How many simulated doors of each kind the thresholds must hold at. With none, there is no shipped cohort."""
     pca_dimensions: int = 200
     lda_dimensions: int = 120
     shrinkage: float = 0.05
@@ -86,6 +88,7 @@ _CHOICES: dict[str, Collection[str]] = {
 }
 _RANGES = {
     "hard_copies": (0, 8),
+    "doors": (0, 8),
     "pca_dimensions": (1, 2000),
     "lda_dimensions": (1, 2000),
     "shrinkage": (1e-6, 1),

@@ -1,7 +1,7 @@
 """PCA and LDA: fitted with scikit-learn, applied as ONNX."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +23,8 @@ View = tuple[str, str]
 MIN_MIXTURE = 5
 """A member of the cohort is the mean of at least this many people, so that it is nobody's template."""
 _COHORT = 128
+_BLINDNESS = 20
+"""A direction in which doors differ as much as people do is narrowed by about the root of this."""
 _PCA_VALUES = 60_000_000
 """PCA is fitted on as many pictures as fit in this many numbers. LDA then sees them all."""
 
@@ -94,24 +96,30 @@ def fit_lda(values: Array, people: Array, recipe: Recipe) -> Linear:
     return Linear(values.mean(0), lda.scalings_[:, : min(recipe.lda_dimensions, len(lda.classes_) - 1)])
 
 
-def whitened(linear: Linear, values: Array, weights: Array, strength: float) -> Linear:
+def whitened(linear: Linear, values: Array, strength: float) -> Linear:
     """The projection that gave these values, with its widest directions narrowed.
 
     Those directions hold what whole groups of people share, and so make the strangers of one site look alike.
     """
-    covariance = np.atleast_2d(np.cov(values.T, aweights=weights))
+    covariance = np.atleast_2d(np.cov(values.T))
     sizes, vectors = np.linalg.eigh(covariance / covariance.diagonal().mean())
-    offset = np.linalg.lstsq(linear.matrix.T, np.average(values, 0, weights))[0]
+    offset = np.linalg.lstsq(linear.matrix.T, values.mean(0))[0]
     return Linear(linear.mean + offset, linear.matrix @ vectors / np.sqrt(strength * sizes + 1 - strength))
 
 
 def fit_spaces(
-    recipe: Recipe, chunks: Callable[[], Iterable[Chunk]], people: Array, repeated: Array, sets: Array | None = None
+    recipe: Recipe,
+    chunks: Callable[[], Iterable[Chunk]],
+    people: Array,
+    repeated: Array,
+    looks: Callable[[Space], Array] | None = None,
 ) -> dict[View, Space]:
-    """`people` and `sets` number each row of the chunks; `repeated` marks those of people with several photos."""
+    """`people` numbers each row of the chunks; `repeated` marks those of people with several photos.
+
+    `looks` gives, for each of some doors, how far it moves everyone's features in a space.
+    """
     found = np.concatenate([chunk.found for chunk in chunks()])
     people, repeated = people[found], repeated[found]
-    sets = 0 * people if sets is None else sets[found]
     if len(np.unique(people[repeated])) < 3:
         raise InputError("the training data shows a face twice for fewer than 3 people; add people and pictures")
 
@@ -137,7 +145,7 @@ def fit_spaces(
         lda[channel] = Linear(fitted.mean_, fitted.components_.T @ fit_lda(reduced, people[repeated], recipe).matrix)
         for linear in (pca, lda) if recipe.whitening else ():
             values = features(embed_graph([Space(parts={channel: linear[channel]})]))
-            linear[channel] = whitened(linear[channel], values, 1 / np.bincount(sets)[sets], recipe.whitening)
+            linear[channel] = whitened(linear[channel], values, recipe.whitening)
 
     spaces = {}
     for channel, kind in dict.fromkeys(expert.view for expert in recipe.experts):
@@ -145,6 +153,8 @@ def fit_spaces(
         if kind == "lda2":
             space = replace(space, second=fit_lda(features(embed_graph([space]), repeated), people[repeated], recipe))
         space = replace(space, normalise=recipe.normalise)
+        if looks:
+            space = _blind_to(looks(space), space, features(embed_graph([space])).var(0).mean())
         values = features(embed_graph([space]))
         spaces[channel, kind] = replace(
             space, cohort=_cohort(values, people), covariance=np.atleast_2d(np.cov(values.T))
@@ -152,13 +162,33 @@ def fit_spaces(
     return spaces
 
 
+def _blind_to(looks: Array, space: Space, variance: float) -> Space:
+    """With those few directions narrowed along which a door moves everyone alike."""
+    sizes, vectors = np.linalg.eigh(looks.T @ looks / len(looks) / variance)
+    narrowing = vectors / np.sqrt(1 + _BLINDNESS * sizes.clip(0))
+    before = space.second or Linear(np.zeros(space.size), np.eye(space.size))
+    return replace(space, second=Linear(before.mean, before.matrix @ narrowing))
+
+
 def _cohort(values: Array, people: Array) -> Array:
     """Means of clusters of people."""
-    _, person, counts = np.unique(people, return_inverse=True, return_counts=True)
-    means = np.zeros((len(counts), values.shape[1]))
-    np.add.at(means, person, values)
-    means /= counts[:, None]
+    means = _means_by_person(values, people)
     clusters = min(_COHORT, len(means) // (2 * MIN_MIXTURE))
-    labels = KMeans(clusters, n_init=1, random_state=0).fit_predict(means) if clusters > 1 else np.zeros(len(means))
-    groups: Sequence[Array] = [means[labels == label] for label in np.unique(labels)]
-    return np.array([group.mean(0) for group in groups if len(group) >= min(MIN_MIXTURE, len(means))], np.float32)
+    return mixtures(means, np.arange(len(means)), clusters, min(MIN_MIXTURE, len(means)))
+
+
+def mixtures(values: Array, people: Array, clusters: int, least: int) -> Array:
+    """The mean of each cluster of the values that has this many people. Each of them weighs the same in it."""
+    labels = np.zeros(len(values))
+    if clusters > 1:
+        weights = 1 / np.bincount(people)[people]
+        labels = KMeans(clusters, n_init=1, random_state=0).fit_predict(values, sample_weight=weights)
+    groups = (_means_by_person(values[labels == label], people[labels == label]) for label in np.unique(labels))
+    return np.array([group.mean(0) for group in groups if len(group) >= least], np.float32)
+
+
+def _means_by_person(values: Array, people: Array) -> Array:
+    _, person, counts = np.unique(people, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(counts), values.shape[1]))
+    np.add.at(sums, person, values)
+    return sums / counts[:, None]

@@ -14,6 +14,7 @@ from edgeverify_export.networks import hub
 from edgeverify_export.networks.sface import convert_sface
 from edgeverify_export.networks.yunet import convert_yunet
 
+ADAPTER = Path(__file__).with_name("sface-adapter.npz")
 _DETECTOR_SCORE = 0.5
 _EYE_STEP = 0.04
 """In eye distances: about one pixel of the papers' 64×49."""
@@ -28,7 +29,7 @@ def eye_shifts(perturb: bool) -> list[list[float]]:
 @cache
 def network(member: str, detector: str, models: Path | None) -> bytes:
     if member == "sface.tflite":
-        return convert_sface(hub.fetch(hub.SFACE, models))
+        return convert_sface(hub.fetch(hub.SFACE, models), ADAPTER.read_bytes())
     if member == "detector.onnx" and detector == "yunet":
         return convert_yunet(hub.fetch(hub.YUNET, models))
     return (CLASSIC / member).read_bytes()

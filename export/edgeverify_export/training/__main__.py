@@ -1,4 +1,4 @@
-"""Trains the detector, the refiner and the learned channel, and writes them as ONNX."""
+"""Trains the detector, the refiner and the inspector, and writes them as ONNX."""
 
 import argparse
 from pathlib import Path
@@ -8,24 +8,23 @@ import numpy as np
 import torch
 
 from edgeverify.bundle.archive import CLASSIC
-from edgeverify.bundle.networks import LiteNetwork, OnnxNetwork
+from edgeverify.bundle.networks import OnnxNetwork
 from edgeverify_export.networks import hub
-from edgeverify_export.networks.sface import convert_sface
 from edgeverify_export.networks.yunet import convert_yunet
 from edgeverify_export.training.detector import train_detector
-from edgeverify_export.training.learned import train_learned
+from edgeverify_export.training.inspector import train_inspector
 from edgeverify_export.training.material import empty_scenes, labelled_faces, with_bystanders
+from edgeverify_export.training.portraits import neural_locator
 from edgeverify_export.training.refiner import train_refiner
 
-STEPS = {"detector": 5_000, "refiner": 24_000, "learned": 20_000}
+STEPS = {"detector": 5_000, "refiner": 24_000, "inspector": 12_000}
 
 
 def train(name: str, faces: Path, models: Path | None, output: Path, steps: int) -> bytes:
     torch.manual_seed(0)
     random = np.random.default_rng(0)
-    if name == "learned":  # Thresholds are set on `dev`, so this network must not have seen it.
-        teacher = LiteNetwork(convert_sface(hub.fetch(hub.SFACE, models)))
-        return train_learned(labelled_faces(faces, ("world",)), teacher, steps, random)
+    if name == "inspector":
+        return train_inspector(faces, empty_scenes(faces), neural_locator(models), steps, random)
     examples, scenes = labelled_faces(faces, ("world", "dev")), empty_scenes(faces)
     yunet = OnnxNetwork(convert_yunet(hub.fetch(hub.YUNET, models)))
     if name == "refiner":

@@ -54,6 +54,12 @@ def as_batch(images: Array) -> torch.Tensor:
     return torch.from_numpy(np.ascontiguousarray(images, np.float32)).permute(0, 3, 1, 2)
 
 
+def as_standard_batch(greys: Array) -> torch.Tensor:
+    """Grey crops, (n, rows, columns), as `graphs.images.standardised` gives them."""
+    grey = as_batch(greys[..., None])
+    return (grey - grey.mean((2, 3), True)) / (grey.std((2, 3), keepdim=True) + 1)
+
+
 def fast_precision() -> torch.autocast:
     """bfloat16, where the processor has it."""
     return torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported())

@@ -12,9 +12,9 @@ from edgeverify.face.locate import REFINER_CROP as CROP
 from edgeverify.face.locate import detect
 from edgeverify.face.register import Face, Similarity, warp
 from edgeverify_export.data.degrade import degrade
-from edgeverify_export.graphs.images import intensity
-from edgeverify_export.graphs.tensor import Graph, deviation, mean
-from edgeverify_export.training.layers import Conv, Head, as_batch, optimise, residual, translate
+from edgeverify_export.graphs.images import standardised
+from edgeverify_export.graphs.tensor import Graph
+from edgeverify_export.training.layers import Conv, Head, as_standard_batch, optimise, residual, translate
 from edgeverify_export.training.material import Example, draw, shaken
 
 BATCH, NEGATIVES = 64, 12
@@ -79,8 +79,7 @@ def train_refiner(
     def loss() -> torch.Tensor:
         crops, faces = zip(*(_face(examples, random) for _ in range(BATCH - NEGATIVES)), strict=True)
         others = [_non_face(examples, finds, random) for _ in range(NEGATIVES)]
-        grey = as_batch(np.stack([harden(crop) for crop in (*others, *crops)])[..., None])
-        output = network((grey - grey.mean((2, 3), True)) / (grey.std((2, 3), keepdim=True) + 1)).flatten(1)
+        output = network(as_standard_batch(np.stack([harden(crop) for crop in (*others, *crops)]))).flatten(1)
         moves = torch.from_numpy(np.array([(face.points - CROP.targets).ravel() / _STEP for face in faces])).float()
         error = nn.functional.smooth_l1_loss(output[NEGATIVES:, 1:], moves, beta=0.03, reduction="none")
         return (error * weights).mean() + 0.5 * nn.functional.binary_cross_entropy_with_logits(output[:, 0], labels)
@@ -88,8 +87,7 @@ def train_refiner(
     optimise(network, loss, steps, 3e-3, "refiner")
 
     graph = Graph()
-    grey = intensity(graph.input("image", (None, CROP.height, CROP.width, 3), np.uint8)).transpose(0, 3, 1, 2)
-    standard = (grey - mean(grey, 2, 3, keep=True)) / (deviation(grey, 2, 3, keep=True) + 1)
-    output = translate(network, standard).reshape(-1, 11)
+    image = graph.input("image", (None, CROP.height, CROP.width, 3), np.uint8)
+    output = translate(network, standardised(image)).reshape(-1, 11)
     points = output.slice(1, 11).reshape(-1, 5, 2) * _STEP + CROP.targets
     return graph.model(scores=output.take(0).op("Sigmoid"), points=points)

@@ -10,8 +10,7 @@ from torch import nn
 
 from edgeverify.base.arrays import Network
 from edgeverify.bundle.networks import OnnxNetwork
-from edgeverify.face.register import MEAN_FACE, Crop
-from edgeverify_export.graphs.channels import EMBEDDING_SIZE
+from edgeverify_export.graphs.channels import EMBEDDING_SIZE, LEARNED_CROP, LEARNED_MARGIN
 from edgeverify_export.training.exporting import embedder_to_onnx
 from edgeverify_export.training.layers import Conv, adamw
 from edgeverify_export.training.lessons import TAPS, Lessons
@@ -19,10 +18,6 @@ from edgeverify_export.training.losses import SIMILARITY_WEIGHT, embedding_loss
 from edgeverify_export.training.muon import Muon
 from edgeverify_export.training.targets import centred
 from edgeverify_export.training.views import Mix, Views, draw_views
-
-_MARGIN = 16
-STUDENT_CROP = Crop(80, 96, MEAN_FACE - _MARGIN)
-"""SFace's crop without its top and sides. The margin is whole cells, so the two networks' features line up."""
 
 _WIDTHS = {"middle": 96, "last": 192}
 """Channels, at the places where the teacher is tapped."""
@@ -48,7 +43,7 @@ class Student(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         middle, last = _WIDTHS.values()
-        cells = STUDENT_CROP.height // TAPS["last"].stride, STUDENT_CROP.width // TAPS["last"].stride
+        cells = LEARNED_CROP.height // TAPS["last"].stride, LEARNED_CROP.width // TAPS["last"].stride
         stem = Conv(3, 16, 2), Conv(16, 48, 2), Conv(48, middle, 2)
         self.middle = nn.Sequential(*stem, *(Block(middle, 288) for _ in range(4)))
         self.last = nn.Sequential(Conv(middle, last, 2), *(Block(last, 512) for _ in range(4)))
@@ -78,7 +73,7 @@ class StudentCourse:
     similarities: float = SIMILARITY_WEIGHT
     """The weights of these two losses, beside 1 for the output."""
 
-    file, crop = "student.onnx", STUDENT_CROP
+    file, crop = "student.onnx", LEARNED_CROP
 
     @property
     def settings(self) -> str:
@@ -107,7 +102,7 @@ class StudentCourse:
         return loss
 
     def _feature_loss(self, tap: str, guesses: torch.Tensor, views: Views) -> torch.Tensor:
-        margin = _MARGIN // TAPS[tap].stride
+        margin = LEARNED_MARGIN // TAPS[tap].stride
         wanted = self.lessons.features(tap, views.indices[views.in_place])[:, :, margin:, margin:-margin]
         return nn.functional.mse_loss(guesses[views.in_place].float(), torch.from_numpy(wanted))
 

@@ -8,11 +8,11 @@ import torch
 from edgeverify.base.arrays import Array, Image
 from edgeverify.face.register import Crop
 from edgeverify_export.data.conditions.kinds import TRAINED, at_a_door
+from edgeverify_export.data.conditions.perturbations import perturbed
 from edgeverify_export.data.conditions.shot import Shot
 from edgeverify_export.data.degrade import degrade
 from edgeverify_export.training.lessons import Lessons
 from edgeverify_export.training.material import mirrored_shot, shaken
-from edgeverify_export.training.perturbations import perturbed
 
 _PLAIN_FAULTS, _PERTURBED = 0.15, 0.25
 """The shares of poor views that come from `degrade`, which the bundles are fitted with, and from `perturbed`."""

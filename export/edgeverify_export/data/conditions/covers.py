@@ -27,7 +27,7 @@ def mask(shot: Shot, random: np.random.Generator, severity: float) -> Shot:
     known = random.integers(len(_MASK_COLOURS) + 1)
     colour = _MASK_COLOURS[known] if known < len(_MASK_COLOURS) else random.uniform(20, 230, 3)
     shading = pleats * (0.6 + 0.4 * bump(places - nose, 35, 45)) * random.uniform(0.7, 1.05)
-    return _covered(shot, _area(shot, np.r_[half, mirrored[::-1]]), shading, np.array(colour))
+    return _covered(shot, area_of(shot, np.r_[half, mirrored[::-1]]), shading, np.array(colour))
 
 
 def sunglasses(shot: Shot, random: np.random.Generator, severity: float) -> Shot:
@@ -36,10 +36,10 @@ def sunglasses(shot: Shot, random: np.random.Generator, severity: float) -> Shot
     width, height = abs(right - left) * random.uniform(0.38, 0.47), random.uniform(9, 14)
     lens = _CIRCLE / (np.abs(_CIRCLE.real) ** 4 + np.abs(_CIRCLE.imag) ** 4) ** random.uniform(0, 0.25)
     lens = lens.real * width + 1j * (lens.imag * height + 2)
-    glass = _area(shot, left + lens, right + lens)
+    glass = area_of(shot, left + lens, right + lens)
     bar = np.array([left - 22 - 4j, right + 22 - 4j, right + 22 - 2j, left - 22 - 2j])
     rim = random.uniform(1.05, 1.2)
-    frame = (_area(shot, left + lens * rim, right + lens * rim, bar) - glass).clip(0)
+    frame = (area_of(shot, left + lens * rim, right + lens * rim, bar) - glass).clip(0)
     sky = 1 + random.uniform(0, 2) * bump(shot.places() - left + 10j, 200, 9)
     opacity = min(1, between(random, 0.65, 1.15, severity))
     tinted = _covered(shot, glass * opacity, sky, random.uniform(5, 35, 3))
@@ -53,10 +53,10 @@ def cap(shot: Shot, random: np.random.Generator, severity: float) -> Shot:
     shadow = between(random, 0.2, 0.8, severity) * bump(places - 1j * brim, 60, 18)
     shaded = shot.showing(shot.image * (1 - shadow)[..., None])
     crown = 47 * _CIRCLE.real + 1j * (brim + np.where(_CIRCLE.imag < 0, 52, -5) * _CIRCLE.imag + 5)
-    return _covered(shaded, _area(shot, crown), 0.6 + 0.4 * bump(places + 45j, 45, 30), random.uniform(15, 200, 3))
+    return _covered(shaded, area_of(shot, crown), 0.6 + 0.4 * bump(places + 45j, 45, 30), random.uniform(15, 200, 3))
 
 
-def _area(shot: Shot, *outlines: Array) -> Array:
+def area_of(shot: Shot, *outlines: Array) -> Array:
     """(rows, columns): how much of each pixel lies inside any of these outlines of places."""
     area = np.zeros(shot.image.shape[:2], np.uint8)
     for outline in outlines:

@@ -12,7 +12,7 @@ Condition = Callable[[Shot, np.random.Generator, float], Shot]
 
 _STAGES: tuple[dict[str, Condition], ...] = (
     {"mask": covers.mask, "sunglasses": covers.sunglasses, "cap": covers.cap},
-    {"wide_lens": optics.wide_lens, "camera_height": optics.camera_height},
+    {"wide_lens": optics.wide_lens, "camera_height": optics.camera_height, "squeeze": optics.squeeze},
     {"motion": optics.motion, "defocus": optics.defocus, "raindrops": optics.raindrops},
     {
         "backlight": light.backlight,
@@ -32,8 +32,10 @@ _STAGES: tuple[dict[str, Condition], ...] = (
 
 KINDS = {name: condition for stage in _STAGES for name, condition in stage.items()}
 HELD_OUT = ("cap", "raindrops", "glare", "interlacing")
-"""No network is trained on these, so they show how it does in conditions that nobody foresaw."""
-TRAINED = tuple(name for name in KINDS if name not in HELD_OUT)
+"""Nothing is trained, fitted or tuned on these, so they show what happens in conditions that nobody foresaw."""
+TUNED = tuple(name for name in KINDS if name not in HELD_OUT)
+TRAINED = tuple(name for name in TUNED if name != "squeeze")
+"""A network is not taught to see through a squeeze, as a face's proportions are part of who it is."""
 
 
 def at_a_door(shot: Shot, random: np.random.Generator, kinds: Collection[str], count: int) -> Shot:

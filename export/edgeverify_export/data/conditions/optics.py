@@ -74,21 +74,39 @@ def _distorted(shot: Shot, move: Callable[[Array], Array]) -> Shot:
     return Shot(image, Face(shot.to_picture(as_points(gain * after + shift))))
 
 
+def squeeze(shot: Shot, random: np.random.Generator, severity: float) -> Shot:
+    """Pixels that are not square, shown as if they were: a stream of 16:9 at 4:3, or the reverse."""
+    stretch = np.exp(either_way(random) * between(random, 0.1, 0.4, severity) / 2)
+    gains, centre = np.array([stretch, 1 / stretch]), as_points(np.array(shot.face.centre))
+    matrix = np.c_[np.diag(gains), centre * (1 - gains)]
+    image = cv2.warpAffine(shot.image, matrix, shot.size, borderMode=cv2.BORDER_REPLICATE)
+    return Shot(image, Face(shot.face.points * gains + matrix[:, 2]))
+
+
 def motion(shot: Shot, random: np.random.Generator, severity: float) -> Shot:
     """The head moves along a slight curve, in any direction."""
-    time = np.linspace(-0.5, 0.5, _PATH_SAMPLES)
-    path = (time + 1j * random.normal(0, 0.4) * time**2) * any_direction(random)
-    return _spread(shot, (path - path.mean()) * between(random, 3, 17, severity))
+    return spread(shot, stroke(random) * between(random, 3, 17, severity))
 
 
 def defocus(shot: Shot, random: np.random.Generator, severity: float) -> Shot:
     """Nearer than a fixed lens can focus: each point becomes a disc."""
+    return spread(shot, disc() * between(random, 1, 5, severity))
+
+
+def stroke(random: np.random.Generator) -> Array:
+    """Places along a path of length 1."""
+    time = np.linspace(-0.5, 0.5, _PATH_SAMPLES)
+    path = (time + 1j * random.normal(0, 0.4) * time**2) * any_direction(random)
+    return path - path.mean()
+
+
+def disc() -> Array:
+    """Places all over a disc of radius 1, spread as evenly as a sunflower's seeds."""
     turns = np.arange(4 * _PATH_SAMPLES)
-    disc = np.sqrt(turns / len(turns)) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * turns)  # A sunflower's even spread.
-    return _spread(shot, disc * between(random, 1, 5, severity))
+    return np.sqrt(turns / len(turns)) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * turns)
 
 
-def _spread(shot: Shot, offsets: Array) -> Shot:
+def spread(shot: Shot, offsets: Array) -> Shot:
     """The mean of the picture moved by each of these offsets."""
     pixels = as_points(offsets * shot.scale).round().astype(int)
     reach = np.abs(pixels).max()

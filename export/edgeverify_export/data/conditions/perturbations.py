@@ -1,13 +1,15 @@
-"""Random changes that imitate nothing, so that a network learns more than the conditions that we thought of."""
+"""Random changes that imitate nothing, so that what is learnt holds beyond the conditions that we thought of."""
 
 import cv2
 import numpy as np
 
 from edgeverify.base.arrays import Array
+from edgeverify.face.register import as_points
 from edgeverify_export.data.conditions.shot import Shot
 
 _MOST_CELLS = 64
 _KNOTS = 6
+_WARP_REACH, _WARP_STRENGTH = 50, 0.13
 
 
 def _field(shot: Shot, random: np.random.Generator, most_cells: int) -> Array:
@@ -56,3 +58,16 @@ def perturbed(shot: Shot, random: np.random.Generator) -> Shot:
     for index in random.permutation(len(_PERTURBATIONS))[: random.integers(1, 3)]:
         shot = _PERTURBATIONS[index](shot, random)
     return shot
+
+
+def warped(shot: Shot, random: np.random.Generator) -> Shot:
+    """Bent by a random polynomial about the face, as by a lens that nobody has described."""
+    places = shot.places() / _WARP_REACH
+    across, down = np.tanh(places.real), np.tanh(places.imag)
+    terms = [across**x * down**y for x in range(4) for y in range(4) if 0 < x + y <= 3]
+    terms += [across * (across**2 + down**2) + 1j * down * (across**2 + down**2)] * 3  # Most lenses are round.
+    weights = random.normal(0, _WARP_STRENGTH, len(terms)) * np.exp(2j * np.pi * random.random(len(terms)))
+    sources = (places + np.tensordot(weights, terms, 1)) * _WARP_REACH
+    field = shot.to_picture(as_points(sources)).astype(np.float32)
+    image = cv2.remap(shot.image, field[..., 0], field[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return shot.showing(image)
