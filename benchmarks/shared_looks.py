@@ -138,7 +138,7 @@ def report(bundle: Bundle, faces: Path) -> list[list[str]]:
         for name, look in looks.items():
             seen = [seen_at(engine, each, look) for each in people]
             totals = [
-                np.sum([counts(engine, *pair, *store) for pair in zip(seen, plain, strict=True)], axis=0)
+                np.sum([counts(engine, at, bare, *store) for at, bare in zip(seen, plain, strict=True)], axis=0)
                 for store in STORES.values()
             ]
             enrolled = f"{sum(len(each.templates) for each in seen)} of {sum(map(len, people))}"

@@ -127,5 +127,5 @@ def test_clips_of_bent_prints_and_faded_stills_fail_where_a_turn_passes(cli, bun
     expected = {"turn": "passed", "print-curved": "failed", "print-folded": "failed", "slides-faded": "failed"}
     for name, liveness in expected.items():
         clip = SHARED / "cases" / f"{name}.mp4"
-        assert cli("enroll", name, clip).code == 0
-        assert cli("check", name, clip, "--liveness", "turn", "--json").json["liveness"] == liveness
+        assert cli("enroll", "one", clip, "--replace").code == 0
+        assert cli("check", "one", clip, "--liveness", "turn", "--json").json["liveness"] == liveness

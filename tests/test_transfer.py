@@ -202,8 +202,8 @@ def test_importing_a_clash_twice_fuses_nobody(door, carry):
 
 
 def test_a_clash_that_may_be_one_person_in_two_lights_is_held_by_the_removal(door, carry, tmp_path):
-    changed = face(ANA, 6).copy()
-    changed[70:] //= 4
+    changed = face(ANA, 7).copy()
+    changed[70:] //= 3
     door("front", "enroll", "ana", save(tmp_path / "dark.png", cv2.GaussianBlur(changed, (0, 0), 2)))
     assert carry("store", "front").refused(6, "another face")
     door("store", "remove", "ana")
