@@ -185,11 +185,8 @@ class Attempt:
         self._next_search = frame.time + _IDLE_SEARCH
         if self._gone or not self._visitor.track:
             advice = why_no_face(frame.image)
-            if self._obstacle in (
-                Advice.NO_FACE,
-                Advice.TOO_DARK,
-                Advice.BACKLIT,
-            ):  # What was wrong with a face says more.
+            # What was wrong with a face says more.
+            if self._obstacle in (Advice.NO_FACE, Advice.TOO_DARK, Advice.BACKLIT):
                 self._obstacle = advice
             self._prompter.say(advice.hint)
 

@@ -17,8 +17,8 @@ COHORT = 100
 _FREE, _SHARE, _MOST = 0.8, 0.7, 3.5
 """Of what a look adds to a score, the first is left alone, and the second is the share of the rest that goes.
 
-Not all of it, as a strong look also narrows the strangers' spread. Never more than the third, so that someone who is
-enrolled under several names still gets in.
+Not all of it, as a strong look also narrows the strangers' spread. Never more than the third, which limits what someone
+loses by being enrolled under three or more names.
 """
 _DOUBT = 0.6
 """Over the root of their number, this is added to the look that a few people show."""
@@ -91,9 +91,8 @@ class Cohort:
     @cached_property
     def _circles(self) -> list[Circle]:
         """Everyone; and, as a few who enrolled at the door would be lost among many from photos, those few."""
-        everyone = Circle(self.others, weakest=self._usual)
-        circles = [self._nearest(size, lift) for size, lift in _CORES.items() if size < len(self.likeness)]
-        return [everyone, *circles]
+        few = [self._nearest(size, lift) for size, lift in _CORES.items() if size < len(self.likeness)]
+        return [Circle(self.others, weakest=self._usual), *few]
 
     @cached_property
     def _usual(self) -> Array:
